@@ -1,0 +1,91 @@
+#include "pmu/base/file.h"
+
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    VALUE_LIMIT = 1 << 20
+};
+
+/* Reads to the end, since sysfs, /proc and pipes do not tell their true size. */
+static char *read_to_end(int fd, size_t limit, size_t *size)
+{
+    size_t capacity = 4096;
+    char *content = xreallocarray(NULL, capacity + 1, 1);
+    ssize_t got;
+
+    *size = 0;
+    while ((got = TEMP_FAILURE_RETRY(read(fd, content + *size, capacity - *size))) > 0) {
+        *size += (size_t)got;
+        if (*size > limit) {
+            errno = EFBIG;
+            break;
+        }
+        if (*size == capacity) {
+            capacity *= 2;
+            content = xreallocarray(content, capacity + 1, 1);
+        }
+    }
+    if (got != 0) {
+        free(content);
+        return NULL;
+    }
+    content[*size] = '\0';
+    return content;
+}
+
+char *read_file(const char *path, size_t limit, size_t *size)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    size_t unused;
+
+    if (fd < 0)
+        return NULL;
+
+    char *content = read_to_end(fd, limit, size ? size : &unused);
+    const int error = errno;
+    close(fd);
+    errno = error;
+    return content;
+}
+
+char *read_value(const char *path)
+{
+    AUTO_FREE char *content = read_file(path, VALUE_LIMIT, NULL);
+
+    return content ? xstrdup(text_trim(content)) : NULL;
+}
+
+char *read_text_file(const char *path, size_t limit, struct problems *problems)
+{
+    size_t size;
+    AUTO_FREE char *content = read_file(path, limit, &size);
+
+    if (!content && errno == EFBIG)
+        fail(problems, path, "this file is larger than %s. Is it the right one?",
+             size_text(limit).text);
+    else if (!content)
+        fail(problems, path, "cannot read it: %s", strerror(errno));
+    else if (strlen(content) != size)
+        fail(problems, path, "this file holds NUL bytes. If it is text, save it as UTF-8");
+    else
+        return xstrdup(text_or(text_after(content, "\xef\xbb\xbf"), content));
+    return NULL;
+}
+
+char *next_line(char **cursor)
+{
+    char *line = *cursor;
+
+    if (!*line)
+        return NULL;
+
+    char *end = line + strcspn(line, "\r\n");
+    *cursor = end + (text_after(end, "\r\n") ? 2 : *end != '\0');
+    *end = '\0';
+    return line;
+}

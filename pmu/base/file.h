@@ -1,0 +1,19 @@
+/* Reading small files whole. */
+#pragma once
+
+#include "pmu/base/problems.h"
+
+/*
+ * The content with a NUL after it, for the caller to free; `size` may be NULL. On failure: NULL,
+ * with errno set, to EFBIG if the file holds more than `limit` bytes.
+ */
+char *read_file(const char *path, size_t limit, size_t *size);
+
+/* A value from sysfs or /proc without its trailing white space, or NULL. The caller frees it. */
+char *read_value(const char *path);
+
+/* A file that a person wrote, as text without a byte-order mark, or NULL. The caller frees it. */
+char *read_text_file(const char *path, size_t limit, struct problems *problems);
+
+/* Cuts the next line out of the text at *cursor, whatever its line ending. NULL at the end. */
+char *next_line(char **cursor);

@@ -1,0 +1,74 @@
+#include "pmu/base/text.h"
+
+#include <ctype.h>
+
+static void append(char **text, const char *piece)
+{
+    const size_t used = *text ? strlen(*text) : 0;
+    const size_t size = strlen(piece) + 1;
+
+    *text = xreallocarray(*text, used + size, 1);
+    memcpy(*text + used, piece, size);
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *piece = xvasprintf(format, arguments);
+    va_end(arguments);
+    append(text, piece);
+}
+
+void text_join(char **text, const char *separator, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *piece = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (*text && **text)
+        append(text, separator);
+    append(text, piece);
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    const size_t length = strlen(prefix);
+
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    const size_t length = strlen(text);
+    const size_t suffix_length = strlen(suffix);
+
+    return length >= suffix_length && same_text(text + length - suffix_length, suffix);
+}
+
+static int name_letter(char letter)
+{
+    return letter == '-' ? '_' : tolower((unsigned char)letter);
+}
+
+bool same_name(const char *left, const char *right)
+{
+    while (*left && name_letter(*left) == name_letter(*right)) {
+        left++;
+        right++;
+    }
+    return !*left && !*right;
+}

@@ -1,0 +1,260 @@
+/* Intel Processor Trace. The driver answers every bad config with a bare EINVAL. */
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+#include "pmu/validate.h"
+
+#include <inttypes.h>
+
+enum {
+    PREFERRED_PERIOD = 3
+}; /* perf's choice, for both psb_period and mtc_period */
+
+static char *explain_psb_period(const struct pmu *pmu, uint64_t value)
+{
+    (void)pmu;
+    return xstrdup(size_text(2 * KIB << (value & 31)).text);
+}
+
+static char *explain_mtc_period(const struct pmu *pmu, uint64_t value)
+{
+    const uint64_t ticks = bit(value & 63);
+
+    (void)pmu;
+    return xasprintf("%" PRIu64 " tick%s", ticks, plural(ticks));
+}
+
+static char *explain_cyc_thresh(const struct pmu *pmu, uint64_t value)
+{
+    const uint64_t cycles = bit(value & 63) / 2;
+
+    (void)pmu;
+    return cycles ? xasprintf("%" PRIu64 " cycle%s", cycles, plural(cycles))
+                  : xstrdup("no minimum");
+}
+
+static const struct term_rule terms[] = {
+    {.name = "pt", .meaning = "1 obeys \"branch\"; 0 always traces branches"},
+    {.name = "branch", .meaning = "control flow: TNT, TIP and FUP packets"},
+    {.name = "noretcomp", .meaning = "give the target of every return: larger, but more robust"},
+    {.name = "notnt",
+     .meaning = "leave out conditional branches: smaller, but cannot be followed",
+     .cap = "tnt_disable",
+     .feature = "TNT disabling"},
+    {.name = "tsc", .meaning = "full timestamps: TSC packets"},
+    {.name = "mtc",
+     .meaning = "periodic timestamps: MTC packets",
+     .cap = "mtc",
+     .feature = "MTC packets"},
+    {.name = "mtc_period",
+     .meaning = "crystal clock ticks between MTC packets",
+     .cap = "mtc",
+     .feature = "MTC packets",
+     .mask_cap = "mtc_periods",
+     .explain = explain_mtc_period},
+    {.name = "cyc",
+     .meaning = "cycle counts: CYC packets",
+     .cap = "psb_cyc",
+     .feature = "cycle-accurate mode"},
+    {.name = "cyc_thresh",
+     .meaning = "fewest cycles between CYC packets",
+     .cap = "psb_cyc",
+     .feature = "cycle-accurate mode",
+     .mask_cap = "cycle_thresholds",
+     .zero_is_exempt = true,
+     .explain = explain_cyc_thresh},
+    {.name = "psb_period",
+     .meaning = "bytes of trace between sync points (PSB packets)",
+     .cap = "psb_cyc",
+     .feature = "a configurable PSB period",
+     .mask_cap = "psb_periods",
+     .zero_is_exempt = true,
+     .explain = explain_psb_period},
+    {.name = "ptw",
+     .meaning = "operands of PTWRITE instructions",
+     .cap = "ptwrite",
+     .feature = "PTWRITE"},
+    {.name = "fup_on_ptw",
+     .meaning = "the address of each PTWRITE; needs ptw",
+     .cap = "ptwrite",
+     .feature = "PTWRITE"},
+    {.name = "pwr_evt",
+     .meaning = "power events: C-state entries and exits",
+     .cap = "power_event_trace",
+     .feature = "power event trace"},
+    {.name = "event",
+     .meaning = "interrupts, exceptions and VM exits: CFE and EVD packets",
+     .cap = "event_trace",
+     .feature = "Event Trace"},
+    {0},
+};
+
+static uint64_t hex_or(const struct pmu *pmu, const char *path, uint64_t fallback)
+{
+    uint64_t value;
+
+    return pmu_read_hex(pmu, path, &value) ? value : fallback;
+}
+
+/* The preferred period, else the nearest allowed one below it, else the nearest above. */
+static uint64_t pick_period(uint64_t allowed)
+{
+    const uint64_t up_to_preferred = bits(allowed, PREFERRED_PERIOD, 0);
+
+    return (uint64_t)(up_to_preferred ? 63 - __builtin_clzll(up_to_preferred)
+                                      : __builtin_ctzll(allowed));
+}
+
+static void set_defaults(struct event_config *config, const struct trace_context *context)
+{
+    const struct pmu *pmu = config->pmu;
+    const uint64_t mtc_periods = hex_or(pmu, "caps/mtc_periods", 0);
+    const uint64_t psb_periods = hex_or(pmu, "caps/psb_periods", 0);
+
+    (void)context;
+    event_config_set(config, "tsc", 1);
+    if (event_config_mask(config, "pt") && event_config_mask(config, "branch")) {
+        event_config_set(config, "pt", 1);
+        event_config_set(config, "branch", 1);
+    }
+    if (mtc_periods && hex_or(pmu, "caps/mtc", 1)) {
+        event_config_set(config, "mtc", 1);
+        event_config_set(config, "mtc_period", pick_period(mtc_periods));
+    }
+    /* perf makes this depend on mtc_periods too, and the two tools should open the same event. */
+    if (psb_periods && mtc_periods && hex_or(pmu, "caps/psb_cyc", 1))
+        event_config_set(config, "psb_period", pick_period(psb_periods));
+}
+
+static void check_raw_words(const struct event_config *config, struct problems *problems)
+{
+    uint64_t reserved[CONFIG_WORDS];
+
+    memcpy(reserved, config->words, sizeof reserved);
+    array_each (format, &config->formats)
+        reserved[format->word] &= ~format->mask;
+    if (reserved[0])
+        problem_error(problems, config->word_places[0], "config",
+                      "config sets reserved bits (%#" PRIx64 "). Clear them, or use named terms",
+                      reserved[0]);
+    for (unsigned word = 1; word < CONFIG_WORDS; word++) {
+        if (reserved[word])
+            problem_warning(problems, config->word_places[word], config_word_name(word),
+                            "intel_pt ignores %s", config_word_name(word));
+    }
+}
+
+static void check_mtc(const struct event_config *config, struct problems *problems)
+{
+    const uint64_t periods = hex_or(config->pmu, "caps/mtc_periods", UINT64_MAX);
+
+    if (!event_config_get(config, "mtc") || !hex_or(config->pmu, "caps/mtc", 1))
+        return;
+    if (!periods)
+        term_error(config, problems, "mtc",
+                   "mtc needs an MTC period, and this CPU offers none (caps/mtc_periods is 0)");
+    else if (!event_config_get(config, "mtc_period") && !(periods & bit(0)))
+        report_invalid_term(config, "mtc_period", problems);
+}
+
+static void check_branch(const struct event_config *config, struct problems *problems)
+{
+    const bool pt = event_config_get(config, "pt");
+    const bool branch = event_config_get(config, "branch");
+
+    if (!pt && branch)
+        term_error(config, problems, "pt",
+                   "pt=0 cannot go with branch=1. Leave pt on: it is no switch for tracing");
+    /* The driver goes by CPU model here. Those models are the ones with a single ToPA entry. */
+    if (pt && !branch && !hex_or(config->pmu, "caps/topa_multiple_entries", 1))
+        term_error(config, problems, "branch",
+                   "this CPU (Broadwell) cannot trace without branches. Leave branch on");
+}
+
+static void warn_if_idle(const struct event_config *config, const char *term, const char *needs,
+                         struct problems *problems)
+{
+    if (event_config_is_given(config, term) && event_config_get(config, term) &&
+        !event_config_get(config, needs))
+        term_warning(config, problems, term, "%s has no effect unless %s is on", term, needs);
+}
+
+static bool has_timestamps(const struct event_config *config)
+{
+    return event_config_get(config, "tsc");
+}
+
+static void check(const struct event_config *config, const struct trace_context *context,
+                  struct problems *problems)
+{
+    check_raw_words(config, problems);
+    check_mtc(config, problems);
+    check_branch(config, problems);
+    if (event_config_get(config, "fup_on_ptw") && !event_config_get(config, "ptw"))
+        term_error(config, problems, "fup_on_ptw", "fup_on_ptw needs ptw. Turn that on too");
+
+    warn_if_idle(config, "cyc_thresh", "cyc", problems);
+    warn_if_idle(config, "mtc_period", "mtc", problems);
+    if (context->per_cpu && !has_timestamps(config))
+        term_warning(config, problems, "tsc",
+                     "without tsc, a decoder cannot tell which thread ran. Turn it on, or trace "
+                     "with --per-thread");
+}
+
+static void read_tsc_ratio(const struct pmu *pmu, uint64_t *numerator, uint64_t *denominator)
+{
+    AUTO_FREE char *text = pmu_read(pmu, "tsc_art_ratio");
+    const char *cursor = text;
+
+    if (!text || !scan_digits(&cursor, 10, numerator) || *cursor++ != ':' ||
+        !scan_digits(&cursor, 10, denominator))
+        *numerator = *denominator = 0;
+}
+
+static void write_info(const struct trace_run *run, word_list *words)
+{
+    static const uint64_t switch_codes[] = {
+        [SWITCHES_NONE] = 0, [SWITCHES_PER_TASK] = 2, [SWITCHES_CPU_WIDE] = 3};
+    const struct event_config *config = run->config;
+    uint64_t tsc_numerator, tsc_denominator, max_nonturbo_ratio = 0;
+
+    read_tsc_ratio(config->pmu, &tsc_numerator, &tsc_denominator);
+    pmu_read_number(config->pmu, "max_nonturbo_ratio", &max_nonturbo_ratio);
+
+    const uint64_t info[] = {
+        config->pmu->type,
+        run->clock.shift,
+        run->clock.mult,
+        run->clock.zero,
+        run->clock.usable,
+        event_config_mask(config, "tsc"),
+        event_config_mask(config, "noretcomp"),
+        switch_codes[run->switches],
+        0, /* snapshot mode */
+        run->context.per_cpu,
+        event_config_mask(config, "mtc"),
+        event_config_mask(config, "mtc_period"),
+        tsc_numerator,
+        tsc_denominator,
+        event_config_mask(config, "cyc"),
+        max_nonturbo_ratio,
+        0, /* length of the address filter */
+        hex_or(config->pmu, "caps/event_trace", 0),
+    };
+    for (size_t i = 0; i < COUNT_OF(info); i++)
+        *array_push(words) = info[i];
+}
+
+const struct family intel_pt_family = {
+    .name = "intel_pt",
+    .title = "Intel Processor Trace",
+    .pmu_pattern = "intel_pt",
+    .auxtrace_type = 1,
+    .terms = terms,
+    .files = (const char *const[]){"max_nonturbo_ratio", "tsc_art_ratio", NULL},
+    .min_aux_size = 8 * KIB,
+    .wakeups_per_ring = 4,
+    .set_defaults = set_defaults,
+    .check = check,
+    .has_timestamps = has_timestamps,
+    .write_info = write_info,
+};

@@ -1,0 +1,15 @@
+/* The events that the kernel names itself, on every machine: cpu-clock, cycles, LLC-load-misses. */
+#pragma once
+
+#include "pmu/base/suggest.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct generic_event {
+    uint32_t type; /* PERF_TYPE_SOFTWARE, _HARDWARE, _HW_CACHE, or _RAW for "r1a8" */
+    uint64_t config;
+};
+
+bool generic_event_find(const char *name, struct generic_event *event);
+void generic_event_offer_names(struct suggestion *suggestion);

@@ -1,0 +1,90 @@
+#include "pmu/sysfs.h"
+
+#include "pmu/base/file.h"
+#include "pmu/base/text.h"
+#include "pmu/machine_file.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+/* Either `root` or `file` is set. */
+struct sysfs {
+    char *root;
+    struct machine_file *file;
+    bool live;
+};
+
+struct sysfs *sysfs_open(const char *path, struct problems *problems)
+{
+    struct sysfs *sysfs = xcalloc(1, sizeof *sysfs);
+    struct stat status;
+
+    sysfs->live = !path;
+    if (!path || (stat(path, &status) == 0 && S_ISDIR(status.st_mode))) {
+        sysfs->root = xstrdup(text_or(path, SYSFS_DEVICES));
+        return sysfs;
+    }
+    sysfs->file = machine_file_load(path, problems);
+    if (sysfs->file)
+        return sysfs;
+    free(sysfs);
+    return NULL;
+}
+
+void sysfs_close(struct sysfs *sysfs)
+{
+    if (!sysfs)
+        return;
+    machine_file_free(sysfs->file);
+    free(sysfs->root);
+    free(sysfs);
+}
+
+bool sysfs_is_live(const struct sysfs *sysfs)
+{
+    return sysfs->live;
+}
+
+char *sysfs_read(const struct sysfs *sysfs, const char *path_format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+    if (sysfs->file)
+        return machine_file_read(sysfs->file, path);
+
+    AUTO_FREE char *full_path = xasprintf("%s/%s", sysfs->root, path);
+    return read_value(full_path);
+}
+
+static string_list list_directory(const char *root, const char *path)
+{
+    AUTO_FREE char *full_path = xasprintf("%s/%s", root, path);
+    DIR *directory = opendir(full_path);
+    string_list names = {0};
+
+    if (!directory)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        if (!same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
+            *array_push(&names) = xstrdup(entry->d_name);
+    }
+    closedir(directory);
+    return names;
+}
+
+string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+
+    string_list names =
+        sysfs->file ? machine_file_list(sysfs->file, path) : list_directory(sysfs->root, path);
+    string_list_sort(&names);
+    return names;
+}
