@@ -1,0 +1,82 @@
+#include "config/profile.h"
+
+#include "config/event_string.h"
+#include "config/ini_file.h"
+#include "pmu/base/file.h"
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#define SIZE_LIMIT MIB
+
+static void read_record_section(struct request *request, const struct ini_section *section,
+                                struct problems *problems)
+{
+    const struct setting *frequency = setting_find(&section->settings, "freq");
+
+    setting_check_repeats(&section->settings, problems);
+    array_each (setting, &section->settings)
+        record_options_set(&request->options, setting, problems);
+    if (frequency && setting_find(&section->settings, "count"))
+        problem_error(problems, frequency->place, "freq",
+                      "count and freq exclude each other. Keep one of them");
+}
+
+/* What follows "event " in a section's name, or NULL. */
+static const char *event_of_section(const char *name)
+{
+    const size_t length = strlen("event");
+
+    if (strncasecmp(name, "event", length) != 0)
+        return NULL;
+    return !name[length] || isspace((unsigned char)name[length]) ? name + length : NULL;
+}
+
+static void read_event_section(struct request *request, const struct ini_section *section,
+                               struct problems *problems)
+{
+    const char *event_text = event_of_section(section->name);
+    struct event_request event;
+
+    if (!event_text)
+        event = (struct event_request){.form = EVENT_BY_PMU,
+                                       .name = xstrdup(section->name),
+                                       .spelling = xstrdup(section->name),
+                                       .place = section->place};
+    else if (!parse_event(event_text, section->place, &event, problems))
+        return;
+    array_each (setting, &section->settings)
+        setting_add(&event.terms, setting->name, setting->value, setting->place);
+    request_add_event(request, &event, problems);
+}
+
+void request_add_profile_text(struct request *request, char *text, const char *path,
+                              struct problems *problems)
+{
+    ini_section_list sections = ini_file_parse(text, path, problems);
+
+    request->profile = path;
+    array_each (section, &sections) {
+        if (same_name(section->name, "record"))
+            read_record_section(request, section, problems);
+        else
+            read_event_section(request, section, problems);
+    }
+    ini_section_list_free(&sections);
+}
+
+bool request_add_profile(struct request *request, const char *path, struct problems *problems)
+{
+    if (*path && !path[strspn(path, "0123456789,")] && access(path, F_OK) != 0)
+        return fail(problems, "-p",
+                    "there is no profile \"%s\". Unlike in perf, -p names a "
+                    "profile here, not a process",
+                    path);
+
+    AUTO_FREE char *text = read_text_file(path, SIZE_LIMIT, problems);
+    if (text)
+        request_add_profile_text(request, text, path, problems);
+    return text != NULL;
+}

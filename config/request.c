@@ -1,0 +1,78 @@
+#include "config/request.h"
+
+#include "pmu/base/text.h"
+#include "pmu/family.h"
+
+void event_request_free(struct event_request *event)
+{
+    free(event->name);
+    free(event->spelling);
+    setting_list_free(&event->terms);
+}
+
+/* The section that a flag refines: one of the same name, else one of the same family. */
+static struct event_request *find_section(const struct request *request, const char *name)
+{
+    struct event_request *found = NULL;
+
+    array_each (section, &request->traces) {
+        if (same_name(section->name, name))
+            return section;
+        if (!found && !section->from_flag && same_trace_family(section->name, name))
+            found = section;
+    }
+    return found;
+}
+
+static void refine_section(struct event_request *section, struct event_request *flag)
+{
+    const struct event_request old = *section;
+
+    *section = *flag;
+    section->terms = old.terms;
+    setting_override(&section->terms, &flag->terms);
+
+    /* "-e arm_spe" does not widen a section for one PMU to the whole family. */
+    const struct family *family = family_of(flag->name);
+    const bool keep_name = family && same_name(family->name, flag->name);
+    section->name = keep_name ? old.name : flag->name;
+    free(keep_name ? flag->name : old.name);
+    free(old.spelling);
+    setting_list_free(&flag->terms);
+}
+
+void request_add_event(struct request *request, struct event_request *event,
+                       struct problems *problems)
+{
+    setting_check_repeats(&event->terms, problems);
+    if (!is_trace_name(event->name)) {
+        *array_push(&request->samples) = *event;
+        return;
+    }
+
+    struct event_request *section = event->from_flag ? find_section(request, event->name) : NULL;
+    if (!section) {
+        *array_push(&request->traces) = *event;
+    } else if (!section->from_flag) {
+        refine_section(section, event);
+    } else {
+        problem_error(problems, event->place, NULL,
+                      "%s is given twice, and takes only one event. Put all its terms in one",
+                      event->name);
+        event_request_free(event);
+    }
+}
+
+static void free_events(event_request_list *events)
+{
+    array_each (event, events)
+        event_request_free(event);
+    free(events->items);
+}
+
+void request_free(struct request *request)
+{
+    free_events(&request->traces);
+    free_events(&request->samples);
+    *request = (struct request){0};
+}
