@@ -1,0 +1,415 @@
+/* Intel PT packets. One table gives each packet's opcode, length, text and fields. */
+#include "pmu/base/alloc.h"
+#include "pmu/base/number.h"
+#include "src/decode/line.h"
+
+#include <pthread.h>
+
+/* clang-format off */
+enum kind {
+    TNT = PACKET_FIRST_OWN_KIND, TIP, TIP_PGE, TIP_PGD, FUP, CYC, TSC, MTC, MODE_EXEC, MODE_TSX,
+    PSB, PSBEND, PIP, CBR, TMA, VMCS, OVF, TRACE_STOP, MNT, PTWRITE, EXSTOP, MWAIT, PWRE, PWRX,
+    BBP, BIP, BEP, CFE, EVD, TRIG,
+};
+
+static const char *const kind_names[] = {
+    "BAD", "PAD",
+    "TNT", "TIP", "TIP.PGE", "TIP.PGD", "FUP", "CYC", "TSC", "MTC", "MODE.Exec", "MODE.TSX",
+    "PSB", "PSBEND", "PIP", "CBR", "TMA", "VMCS", "OVF", "TraceSTOP", "MNT", "PTWRITE", "EXSTOP",
+    "MWAIT", "PWRE", "PWRX", "BBP", "BIP", "BEP", "CFE", "EVD", "TRIG", NULL,
+};
+/* clang-format on */
+
+enum {
+    PSB_SIZE = 16,
+    CYC_SIZE_LIMIT = 10,
+    MNT_THIRD_BYTE = 0x88,
+    FOLDED_SIZE = 8,
+    BYTE_COLUMNS = 16,
+    TO_THE_END = 0, /* as a field's width */
+};
+
+/* Three first bytes say only that the second one is the opcode. */
+enum opcode_page {
+    FIRST_BYTE,
+    AFTER_02,
+    AFTER_99,
+    AFTER_D9,
+    IN_BLOCK_OF_4, /* the first byte again, inside a block of 4- or 8-byte items */
+    IN_BLOCK_OF_8,
+    PAGE_COUNT,
+};
+
+enum style {
+    DECIMAL,
+    HEX,
+    HEX_BYTE,
+    OUTCOMES,    /* of branches, below a marker bit */
+    CYCLES,      /* spread over the bytes of a CYC packet */
+    EXEC_MODE,   /* 16, 64 or 32 */
+    ITEM_SIZE,   /* 8 or 4 */
+    LABEL_ALONE, /* text without a value */
+};
+
+struct field {
+    const char *label; /* goes before the value in a line */
+    const char *key;   /* names it in JSON */
+    enum style style;
+    uint8_t first_bit; /* counted from the start of the packet */
+    uint8_t width;
+};
+
+struct form {
+    enum opcode_page page;
+    uint8_t mask;
+    uint8_t opcode;
+    uint8_t kind;
+    uint8_t size;
+    struct field fields[4];
+};
+
+/* clang-format off */
+#define VALUE(key, byte)             {" ", key, HEX, 8 * (byte), TO_THE_END}
+#define FUP_FOLLOWS(position)        {" IP:", "fup_follows", DECIMAL, position, 1}
+#define TEXT(label)                  {label, NULL, LABEL_ALONE, 0, 0}
+#define EXEC_FIELDS                  {{" IF:", "interrupts", DECIMAL, 10, 1}, {" ", "bits", EXEC_MODE, 8, 2}}
+#define TSX_FIELDS                   {{" TXAbort:", "abort", DECIMAL, 9, 1}, {" InTX:", "in_tx", DECIMAL, 8, 1}}
+#define BIP_FIELDS                   {{" ID ", "id", HEX_BYTE, 3, 5}, {" Value ", "value", HEX, 8, TO_THE_END}}
+#define TRIG_FIELDS                  FUP_FOLLOWS(15), {" Mult:", "multiple", DECIMAL, 13, 1}, \
+                                     {" Triggers ", "triggers", HEX, 16, 8}
+
+/* Bits 7:5 of an IP packet say how much of the address follows. */
+#define IP_FORMS(opcode, kind)                                               \
+    {FIRST_BYTE, 0xff, 0x00 | (opcode), kind, 1, {TEXT(" no ip")}},          \
+    {FIRST_BYTE, 0xff, 0x20 | (opcode), kind, 3, {VALUE("payload", 1)}},     \
+    {FIRST_BYTE, 0xff, 0x40 | (opcode), kind, 5, {VALUE("payload", 1)}},     \
+    {FIRST_BYTE, 0xff, 0x60 | (opcode), kind, 7, {VALUE("payload", 1)}},     \
+    {FIRST_BYTE, 0xff, 0x80 | (opcode), kind, 7, {VALUE("payload", 1)}},     \
+    {FIRST_BYTE, 0xff, 0xc0 | (opcode), kind, 9, {VALUE("payload", 1)}}
+
+/* Of the rows that match an opcode, the last wins. */
+static const struct form forms[] = {
+    {FIRST_BYTE, 0x00, 0x00, PACKET_BAD, 1, {{0}}},
+    {FIRST_BYTE, 0x01, 0x00, TNT,        1, {{" ", "outcomes", OUTCOMES, 1, 7}}},
+    {FIRST_BYTE, 0xff, 0x00, PACKET_PAD, 1, {{0}}},
+    {FIRST_BYTE, 0x03, 0x03, CYC,        1, {{" ", "cycles", CYCLES, 0, 0}}},
+    {FIRST_BYTE, 0xff, 0x19, TSC,        8, {VALUE("tsc", 1)}},
+    {FIRST_BYTE, 0xff, 0x59, MTC,        2, {VALUE("ctc", 1)}},
+    IP_FORMS(0x0d, TIP),
+    IP_FORMS(0x11, TIP_PGE),
+    IP_FORMS(0x01, TIP_PGD),
+    IP_FORMS(0x1d, FUP),
+    {IN_BLOCK_OF_4, 0x07, 0x04, BIP, 5, BIP_FIELDS},
+    {IN_BLOCK_OF_8, 0x07, 0x04, BIP, 9, BIP_FIELDS},
+
+    {AFTER_99, 0xe2, 0x00, MODE_EXEC, 2, EXEC_FIELDS},
+    {AFTER_99, 0xe3, 0x02, MODE_EXEC, 2, EXEC_FIELDS},
+    {AFTER_99, 0xe2, 0x20, MODE_TSX,  2, TSX_FIELDS},
+    {AFTER_99, 0xe3, 0x22, MODE_TSX,  2, TSX_FIELDS},
+    {AFTER_D9, 0x40, 0x00, TRIG,      3, {TRIG_FIELDS}},
+    {AFTER_D9, 0x40, 0x40, TRIG,      5, {TRIG_FIELDS, {" ICNT ", "instructions", DECIMAL, 24, 16}}},
+
+    {AFTER_02, 0xff, 0xa3, TNT,         8, {{" ", "outcomes", OUTCOMES, 16, 48}}},
+    {AFTER_02, 0xff, 0x82, PSB,  PSB_SIZE, {{0}}},
+    {AFTER_02, 0xff, 0x23, PSBEND,      2, {{0}}},
+    {AFTER_02, 0xff, 0xf3, OVF,         2, {{0}}},
+    {AFTER_02, 0xff, 0x83, TRACE_STOP,  2, {{0}}},
+    {AFTER_02, 0xff, 0x03, CBR,         4, {VALUE("ratio", 2)}},
+    {AFTER_02, 0xff, 0xc8, VMCS,        7, {VALUE("payload", 2)}},
+    {AFTER_02, 0xff, 0xc3, MNT,        11, {VALUE("payload", 3)}},
+    {AFTER_02, 0x7f, 0x12, PTWRITE,     6, {VALUE("payload", 2), FUP_FOLLOWS(15)}},
+    {AFTER_02, 0x7f, 0x32, PTWRITE,    10, {VALUE("payload", 2), FUP_FOLLOWS(15)}},
+    {AFTER_02, 0x7f, 0x62, EXSTOP,      2, {FUP_FOLLOWS(15)}},
+    {AFTER_02, 0x7f, 0x33, BEP,         2, {FUP_FOLLOWS(15)}},
+    {AFTER_02, 0xff, 0x43, PIP,         8, {{" ", "payload", HEX, 17, 47},
+                                            {" (NR=", "in_guest", DECIMAL, 16, 1}, TEXT(")")}},
+    {AFTER_02, 0xff, 0x73, TMA,         7, {{" CTC ", "ctc", HEX, 16, 16},
+                                            {" FC ", "fast_counter", HEX, 40, 9}}},
+    {AFTER_02, 0xff, 0xc2, MWAIT,      10, {VALUE("payload", 2), {" Hints ", "hints", HEX, 16, 8},
+                                            {" Extensions ", "extensions", HEX, 48, 2}}},
+    {AFTER_02, 0xff, 0x22, PWRE,        4, {VALUE("payload", 2), {" HW:", "by_hardware", DECIMAL, 23, 1},
+                                            {" CState:", "cstate", DECIMAL, 28, 4},
+                                            {" Sub-CState:", "sub_cstate", DECIMAL, 24, 4}}},
+    {AFTER_02, 0xff, 0xa2, PWRX,        7, {VALUE("payload", 2),
+                                            {" Last CState:", "last_cstate", DECIMAL, 20, 4},
+                                            {" Deepest CState:", "deepest_cstate", DECIMAL, 16, 4},
+                                            {" Wake Reason ", "wake_reason", HEX, 24, 4}}},
+    {AFTER_02, 0xff, 0x63, BBP,         3, {{" SZ ", "item_size", ITEM_SIZE, 23, 1},
+                                            {"-byte Type ", "type", HEX, 16, 5}}},
+    {AFTER_02, 0xff, 0x13, CFE,         4, {FUP_FOLLOWS(23), {" Type ", "type", HEX_BYTE, 16, 5},
+                                            {" Vector ", "vector", HEX, 24, 8}}},
+    {AFTER_02, 0xff, 0x53, EVD,        11, {{" Type ", "type", HEX_BYTE, 16, 6},
+                                            {" Payload ", "payload", HEX, 24, TO_THE_END}}},
+};
+/* clang-format on */
+
+/* The index in `forms` for each opcode. 0 is the bad packet. */
+static uint8_t form_by_opcode[PAGE_COUNT][256];
+
+static void index_forms(void)
+{
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        for (unsigned opcode = 0; opcode < 256; opcode++) {
+            if ((opcode & forms[i].mask) != forms[i].opcode)
+                continue;
+            form_by_opcode[forms[i].page][opcode] = (uint8_t)i;
+            if (forms[i].page == FIRST_BYTE)
+                form_by_opcode[IN_BLOCK_OF_4][opcode] = form_by_opcode[IN_BLOCK_OF_8][opcode] =
+                    (uint8_t)i;
+        }
+    }
+}
+
+struct state {
+    enum opcode_page page; /* for the next first byte */
+    uint64_t last_ip;
+    bool last_ip_is_known;
+};
+
+static void start(void *state)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, index_forms);
+    *(struct state *)state = (struct state){.page = FIRST_BYTE};
+}
+
+static enum opcode_page page_after(uint8_t first_byte)
+{
+    switch (first_byte) {
+    case 0x02:
+        return AFTER_02;
+    case 0x99:
+        return AFTER_99;
+    case 0xd9:
+        return AFTER_D9;
+    default:
+        return FIRST_BYTE;
+    }
+}
+
+/* May exceed `size`, if the packet runs on, or CYC_SIZE_LIMIT, if it is bad. */
+static uint32_t cyc_size(const uint8_t *bytes, size_t size)
+{
+    uint32_t length = 1;
+
+    for (bool more = bytes[0] & 4; more && length <= CYC_SIZE_LIMIT; length++)
+        more = length < size && (bytes[length] & 1);
+    return length;
+}
+
+/* Checks what the opcode cannot tell, as far as the bytes go. */
+static bool is_well_formed(const struct packet *packet, const uint8_t *bytes, size_t size)
+{
+    if (packet->kind == PSB)
+        return memcmp(bytes, bytes + 2, (size < PSB_SIZE ? size : PSB_SIZE) - 2) == 0;
+    if (packet->kind == MNT)
+        return size < 3 || bytes[2] == MNT_THIRD_BYTE;
+    return packet->kind != CYC || packet->size <= CYC_SIZE_LIMIT;
+}
+
+static void expand_ip(struct state *state, const uint8_t *bytes, struct packet *packet)
+{
+    enum {
+        SIGN_EXTENDED = 3,
+        WHOLE = 6
+    };
+    const unsigned compression = bytes[0] >> 5;
+    const unsigned width = 8 * (packet->size - 1);
+    const uint64_t payload = load_le(bytes + 1, packet->size - 1);
+
+    if (!width)
+        return;
+    if (compression == WHOLE)
+        state->last_ip = payload;
+    else if (compression == SIGN_EXTENDED)
+        state->last_ip = payload | (payload & bit(47) ? UINT64_MAX << 48 : 0);
+    else
+        state->last_ip = (state->last_ip & UINT64_MAX << width) | payload;
+    state->last_ip_is_known |= compression == WHOLE || compression == SIGN_EXTENDED;
+    packet->address = state->last_ip;
+    packet->has_address = state->last_ip_is_known;
+}
+
+static void update_state(struct state *state, const uint8_t *bytes, struct packet *packet)
+{
+    const uint64_t allowed_in_block = bit(PACKET_PAD) | bit(TSC) | bit(TMA) | bit(MTC) | bit(CYC) |
+                                      bit(CBR) | bit(MNT) | bit(FUP) | bit(EXSTOP) | bit(PWRE) |
+                                      bit(PWRX) | bit(BIP);
+
+    if (!(allowed_in_block & bit(packet->kind)))
+        state->page = FIRST_BYTE;
+    if (packet->kind >= TIP && packet->kind <= FUP)
+        expand_ip(state, bytes, packet);
+    else if (packet->kind == BBP)
+        state->page = bytes[2] & 0x80 ? IN_BLOCK_OF_4 : IN_BLOCK_OF_8;
+    else if (packet->kind == PSB)
+        *state = (struct state){.page = FIRST_BYTE, .last_ip_is_known = true};
+}
+
+static bool next(void *stream, const uint8_t *bytes, size_t size, struct packet *packet)
+{
+    struct state *state = stream;
+    const enum opcode_page page = page_after(bytes[0]);
+
+    if (page != FIRST_BYTE && size < 2)
+        return false;
+
+    const uint8_t index =
+        page == FIRST_BYTE ? form_by_opcode[state->page][bytes[0]] : form_by_opcode[page][bytes[1]];
+    const struct form *form = &forms[index];
+
+    *packet = (struct packet){
+        .kind = form->kind,
+        .form = index,
+        .folds_to = FOLDED_SIZE,
+        .size = form->kind == CYC ? cyc_size(bytes, size) : form->size,
+    };
+    if (form->kind == PACKET_BAD || !is_well_formed(packet, bytes, size))
+        set_bad_packet(packet);
+    else if (packet->size > size)
+        return false;
+    else
+        update_state(state, bytes, packet);
+    return true;
+}
+
+static uint64_t cycle_count(const struct packet *packet)
+{
+    uint64_t cycles = packet->bytes[0] >> 3;
+
+    for (unsigned i = 1; i < packet->size; i++)
+        cycles |= (uint64_t)(packet->bytes[i] >> 1) << (7 * i - 2);
+    return cycles;
+}
+
+static uint64_t field_value(const struct packet *packet, const struct field *field)
+{
+    static const uint8_t exec_modes[] = {16, 64, 32, 0};
+
+    if (field->style == CYCLES)
+        return cycle_count(packet);
+
+    const unsigned shift = field->first_bit % 8U;
+    const unsigned width = field->width ? field->width : 8 * packet->size - field->first_bit;
+    const uint64_t value =
+        bits(load_le(packet->bytes + field->first_bit / 8, (shift + width + 7) / 8),
+             shift + width - 1, shift);
+
+    if (field->style == EXEC_MODE)
+        return exec_modes[value & 3];
+    if (field->style == ITEM_SIZE)
+        return value ? 4 : 8;
+    return value;
+}
+
+static unsigned outcome_count(uint64_t outcomes)
+{
+    return 63 - (unsigned)__builtin_clzll(outcomes | 1);
+}
+
+/* Oldest first: T for taken, N for not taken. */
+static char *write_outcomes(char *out, uint64_t outcomes)
+{
+    for (unsigned i = outcome_count(outcomes); i-- > 0;)
+        *out++ = "NT"[outcomes >> i & 1];
+    return out;
+}
+
+static char *write_value(char *out, enum style style, uint64_t value)
+{
+    switch (style) {
+    case OUTCOMES:
+        out = write_text(write_outcomes(out, value), " (");
+        return write_text(write_decimal(out, outcome_count(value)), ")");
+    case HEX:
+    case CYCLES:
+        return write_0x(out, value);
+    case HEX_BYTE:
+        return write_hex(write_text(out, "0x"), value, 2);
+    default:
+        return write_decimal(out, value);
+    }
+}
+
+static char *write_line(char *out, const struct packet *packet)
+{
+    const struct form *form = &forms[packet->form];
+
+    out = write_packet_bytes(out, packet, BYTE_COLUMNS);
+    out = write_text(out, packet->kind == PACKET_BAD ? "Bad packet!" : kind_names[packet->kind]);
+    for (size_t i = 0; i < COUNT_OF(form->fields) && form->fields[i].label; i++) {
+        const struct field *field = &form->fields[i];
+
+        out = write_text(out, field->label);
+        if (field->style != LABEL_ALONE)
+            out = write_value(out, field->style, field_value(packet, field));
+    }
+    return write_text(out, "\n");
+}
+
+static char *write_heading(char *out, uint64_t record_size)
+{
+    out = write_text(out, ". ... Intel Processor Trace data: size ");
+    return write_text(write_decimal(out, record_size), " bytes\n");
+}
+
+static struct packet_field get_field(const struct packet *packet, const struct field *field)
+{
+    struct packet_field result = {field->key, FIELD_DECIMAL, field_value(packet, field), ""};
+
+    if (field->style == HEX || field->style == HEX_BYTE) {
+        result.style = FIELD_HEX;
+    } else if (field->style == OUTCOMES) {
+        result.style = FIELD_TEXT;
+        write_outcomes(result.text, result.number);
+    }
+    return result;
+}
+
+static size_t get_fields(const struct packet *packet, struct packet_field *fields)
+{
+    const struct form *form = &forms[packet->form];
+    size_t count = 0;
+
+    for (; count < COUNT_OF(form->fields) && form->fields[count].key; count++)
+        fields[count] = get_field(packet, &form->fields[count]);
+    if (packet->has_address)
+        fields[count++] = (struct packet_field){"ip", FIELD_HEX, packet->address, ""};
+    return count;
+}
+
+static const struct info_word info_words[] = {
+    {"PMU Type", false},
+    {"Time Shift", false},
+    {"Time Multiplier", false},
+    {"Time Zero", false},
+    {"Cap Time Zero", false},
+    {"TSC bit", true},
+    {"NoRETComp bit", true},
+    {"Have sched_switch", false},
+    {"Snapshot mode", false},
+    {"Per-cpu maps", false},
+    {"MTC bit", true},
+    {"MTC freq bits", true},
+    {"TSC:CTC numerator", false},
+    {"TSC:CTC denominator", false},
+    {"CYC bit", true},
+    {"Max non-turbo ratio", false},
+    {"Filter string len.", false},
+    {0},
+};
+
+const struct decoder intel_pt_decoder = {
+    .name = "intel_pt",
+    .title = "Intel PT",
+    .auxtrace_type = 1,
+    .info_words = info_words,
+    .kind_names = kind_names,
+    .state_size = sizeof(struct state),
+    .start = start,
+    .next = next,
+    .write_heading = write_heading,
+    .write_line = write_line,
+    .get_fields = get_fields,
+};

@@ -1,0 +1,124 @@
+#include "src/perfdata/input.h"
+
+#include "pmu/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool copy_all(int from, int to)
+{
+    AUTO_FREE char *block = xreallocarray(NULL, INPUT_WINDOW, 1);
+    ssize_t got;
+
+    while ((got = TEMP_FAILURE_RETRY(read(from, block, INPUT_WINDOW))) > 0) {
+        for (ssize_t done = 0, wrote; done < got; done += wrote) {
+            wrote = TEMP_FAILURE_RETRY(write(to, block + done, (size_t)(got - done)));
+            if (wrote < 0)
+                return false;
+        }
+    }
+    return got == 0;
+}
+
+/* What a trace means can depend on records that follow it, so a pipe has to be read twice. */
+static bool spool(struct input *input, struct problems *problems)
+{
+    const char *directory = text_or(secure_getenv("TMPDIR"), "/tmp");
+    AUTO_FREE char *path = xasprintf("%s/auxcap-XXXXXX", directory);
+    const int source = input->fd;
+
+    input->fd = mkostemp(path, O_CLOEXEC);
+
+    const bool copied = input->fd >= 0 && unlink(path) == 0 && copy_all(source, input->fd);
+    if (!copied)
+        fail(problems, input->name, "cannot copy it to %s: %s. Set TMPDIR to a place with room",
+             directory, strerror(errno));
+    close(source);
+    return copied;
+}
+
+static bool prepare(struct input *input, struct problems *problems)
+{
+    struct stat status;
+
+    if (input->fd < 0 || fstat(input->fd, &status) != 0)
+        return fail(problems, input->name, "cannot open it: %s", strerror(errno));
+    if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) {
+        if (!spool(input, problems))
+            return false;
+    } else if (!S_ISREG(status.st_mode)) {
+        return fail(problems, input->name, "this is a %s. Name a file, or give one through a pipe",
+                    S_ISDIR(status.st_mode) ? "directory" : "device");
+    }
+    input->size = (uint64_t)MAX(lseek(input->fd, 0, SEEK_END), 0);
+    return true;
+}
+
+bool input_open(struct input *input, const char *path, struct problems *problems)
+{
+    if (same_text(path, "-"))
+        *input = (struct input){"standard input", fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), 0, 0};
+    else
+        *input = (struct input){path, open(path, O_RDONLY | O_CLOEXEC), 0, 0};
+    if (prepare(input, problems))
+        return true;
+    input_close(input);
+    return false;
+}
+
+void input_close(struct input *input)
+{
+    if (input->fd >= 0)
+        close(input->fd);
+    input->fd = -1;
+}
+
+static bool is_inside(const struct input *input, uint64_t offset, uint64_t size)
+{
+    return offset <= input->size && size <= input->size - offset;
+}
+
+bool input_read(struct input *input, uint64_t offset, void *bytes, size_t size)
+{
+    if (!is_inside(input, offset, size))
+        return false;
+    for (size_t done = 0; done < size;) {
+        const ssize_t got = TEMP_FAILURE_RETRY(
+            pread(input->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+
+        if (got <= 0) {
+            if (!input->error)
+                input->error = got < 0 ? errno : ENODATA;
+            return false;
+        }
+        done += (size_t)got;
+    }
+    return true;
+}
+
+const uint8_t *input_view(struct input *input, struct window *window, uint64_t offset, size_t size,
+                          size_t wanted)
+{
+    if (!is_inside(input, offset, size))
+        return NULL;
+    if (!window->bytes)
+        window->bytes = xreallocarray(NULL, INPUT_WINDOW, 1);
+    if (offset < window->offset || offset + size > window->offset + window->size) {
+        window->offset = offset;
+        window->size = MIN(MAX(size, wanted), input->size - offset);
+        if (!input_read(input, offset, window->bytes, window->size)) {
+            window->size = 0;
+            return NULL;
+        }
+    }
+    return window->bytes + (offset - window->offset);
+}
+
+void window_free(struct window *window)
+{
+    free(window->bytes);
+    *window = (struct window){0};
+}

@@ -1,0 +1,224 @@
+#include "src/perfdata/reader.h"
+
+#include "pmu/base/number.h"
+
+#include <byteswap.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#define SECTION_LIMIT (64 * MIB)
+
+/* Small, because most of a trace file is payload that this pass skips. */
+enum {
+    READ_AHEAD = 16 * 1024
+};
+
+static void note_ending(struct reader *reader, enum file_ending ending, uint64_t offset)
+{
+    reader->ending = ending;
+    reader->ends_at = offset;
+}
+
+/* Empty, with `overrun` set, if the file lacks these bytes. */
+static struct cursor view(struct reader *reader, uint64_t offset, size_t size)
+{
+    const uint8_t *bytes = input_view(reader->input, &reader->window, offset, size, READ_AHEAD);
+
+    return (struct cursor){bytes, bytes ? size : 0, reader->swapped, !bytes};
+}
+
+static struct file_section take_section(struct cursor *cursor)
+{
+    const uint64_t offset = take_u64(cursor);
+
+    return (struct file_section){offset, take_u64(cursor)};
+}
+
+static bool is_in_file(const struct reader *reader, struct file_section section)
+{
+    return section.offset <= reader->input->size &&
+           section.size <= reader->input->size - section.offset;
+}
+
+/* Returns the memory behind `cursor` for the caller to free. The cursor is empty on failure. */
+static uint8_t *load_section(struct reader *reader, struct file_section section,
+                             struct cursor *cursor)
+{
+    *cursor = (struct cursor){.swapped = reader->swapped};
+    if (section.size > SECTION_LIMIT || !is_in_file(reader, section))
+        return NULL;
+
+    uint8_t *bytes = xreallocarray(NULL, section.size, 1);
+    if (input_read(reader->input, section.offset, bytes, section.size))
+        *cursor = (struct cursor){bytes, section.size, reader->swapped, false};
+    return bytes;
+}
+
+static bool read_events(struct reader *reader, struct file_section attrs, uint64_t entry_size)
+{
+    /* Sections do not overlap in a sound file, which bounds the memory that the ids can take. */
+    uint64_t id_bytes_left = reader->input->size;
+
+    if (entry_size < PERF_ATTR_SIZE_VER0 + sizeof(struct file_section) ||
+        entry_size > RECORD_SIZE_LIMIT || !is_in_file(reader, attrs))
+        return false;
+    for (uint64_t done = 0; attrs.size - done >= entry_size; done += entry_size) {
+        struct cursor entry = view(reader, attrs.offset + done, entry_size);
+        const struct cursor attr = take_bytes(&entry, entry_size - sizeof(struct file_section));
+        struct file_section id_section = take_section(&entry);
+        struct cursor ids;
+
+        if (id_section.size > id_bytes_left)
+            id_section.size = 0;
+        id_bytes_left -= id_section.size;
+
+        AUTO_FREE uint8_t *memory = load_section(reader, id_section, &ids);
+        metadata_add_event(&reader->metadata, attr, ids);
+    }
+    return true;
+}
+
+static void read_sections(struct reader *reader, const uint64_t present[FEATURE_BITS / 64])
+{
+    uint64_t table = reader->data_end;
+
+    reader->lacks_sections = true;
+    for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
+        if (!(present[feature / 64] & bit(feature % 64)))
+            continue;
+
+        struct cursor entry = view(reader, table, sizeof(struct file_section));
+        const struct file_section section = take_section(&entry);
+
+        reader->lacks_sections = false;
+        table += sizeof section;
+        if (entry.overrun || !is_in_file(reader, section)) {
+            note_ending(reader, FILE_CUT, reader->input->size);
+        } else if (metadata_wants(feature)) {
+            struct cursor body;
+            AUTO_FREE uint8_t *memory = load_section(reader, section, &body);
+
+            metadata_add_feature(&reader->metadata, feature, body);
+        }
+    }
+}
+
+static bool read_file_header(struct reader *reader, uint64_t header_size, struct problems *problems)
+{
+    const char *name = reader->input->name;
+    struct cursor header = view(reader, 0, MIN(header_size, sizeof(struct file_header)));
+    uint64_t present[FEATURE_BITS / 64];
+
+    take_bytes(&header, PIPE_HEADER_SIZE);
+
+    const uint64_t entry_size = take_u64(&header);
+    const struct file_section attrs = take_section(&header);
+    const struct file_section data = take_section(&header);
+    take_section(&header);
+
+    const bool header_is_whole = !header.overrun;
+    for (size_t i = 0; i < COUNT_OF(present); i++)
+        present[i] = take_u64(&header);
+    if (!header_is_whole || data.offset < header_size || data.offset > reader->input->size ||
+        !read_events(reader, attrs, entry_size))
+        return fail(problems, name,
+                    "its header is damaged or cut off (the file has %" PRIu64 " bytes), so no "
+                    "record can be found. Copy or record it again",
+                    reader->input->size);
+
+    reader->position = data.offset;
+    if (!data.size) {
+        /* perf writes the size last, so the records of a killed perf run to the end of the file. */
+        note_ending(reader, FILE_UNFINISHED, reader->input->size);
+    } else if (!is_in_file(reader, data)) {
+        note_ending(reader, FILE_CUT, reader->input->size);
+    } else {
+        reader->data_end = data.offset + data.size;
+        read_sections(reader, present);
+    }
+    return true;
+}
+
+bool reader_open(struct reader *reader, struct input *input, struct problems *problems)
+{
+    *reader = (struct reader){.input = input, .data_end = input->size};
+
+    struct cursor start = view(reader, 0, PIPE_HEADER_SIZE);
+    const uint64_t magic = take_u64(&start);
+
+    if (!input->size)
+        return fail(problems, input->name, "this file is empty. Record it again");
+    if (magic != PERF_FILE_MAGIC && magic != bswap_64(PERF_FILE_MAGIC))
+        return fail(problems, input->name,
+                    "this is not a perf.data file. If it is bare trace, add --raw FAMILY");
+    reader->swapped = start.swapped = magic != PERF_FILE_MAGIC;
+
+    const uint64_t header_size = take_u64(&start);
+    reader->position = PIPE_HEADER_SIZE;
+    return header_size == PIPE_HEADER_SIZE || read_file_header(reader, header_size, problems);
+}
+
+/* Ends the reading at a record that is not all there. */
+static void stop_short(struct reader *reader, uint64_t offset)
+{
+    if (reader->ending == FILE_UNFINISHED)
+        reader->ends_at = offset;
+    else
+        note_ending(reader, reader->data_end == reader->input->size ? FILE_CUT : FILE_DAMAGED,
+                    offset);
+    reader->position = reader->data_end;
+}
+
+static void skip_payload(struct reader *reader, struct record *record)
+{
+    struct cursor body = record->body;
+    uint64_t size = 0;
+
+    if (record->type == RECORD_AUXTRACE)
+        size = take_u64(&body);
+    else if (record->type == RECORD_TRACING_DATA)
+        size = round_up(take_u32(&body), RECORD_ALIGNMENT);
+    record->payload =
+        (struct file_section){reader->position, MIN(size, reader->data_end - reader->position)};
+    reader->position += record->payload.size;
+    if (record->payload.size < size)
+        stop_short(reader, reader->position);
+}
+
+bool reader_next(struct reader *reader, struct record *record)
+{
+    const uint64_t left = reader->data_end - reader->position;
+
+    if (!left)
+        return false;
+
+    struct cursor header = view(reader, reader->position, sizeof(struct perf_event_header));
+    record->offset = reader->position;
+    record->type = take_u32(&header);
+    record->misc = take_u16(&header);
+
+    const uint16_t size = take_u16(&header);
+    record->body = view(reader, reader->position, size);
+    take_bytes(&record->body, sizeof(struct perf_event_header));
+    if (size > left || record->body.overrun) {
+        stop_short(reader, record->offset);
+        if (!header.overrun && size < sizeof(struct perf_event_header) &&
+            reader->ending != FILE_UNFINISHED)
+            reader->ending = FILE_DAMAGED;
+        return false;
+    }
+    reader->position += size;
+    skip_payload(reader, record);
+    metadata_add_record(&reader->metadata, record->type, record->body);
+
+    /* auxcap starts its files with such records, and ends them with the sections themselves. */
+    if (record->type == RECORD_FEATURE && reader->lacks_sections && !reader->ending)
+        note_ending(reader, FILE_UNFINISHED, reader->data_end);
+    return true;
+}
+
+void reader_close(struct reader *reader)
+{
+    metadata_free(&reader->metadata);
+    window_free(&reader->window);
+}

@@ -1,0 +1,284 @@
+#include "src/perfdata/writer.h"
+
+#include "pmu/base/number.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* A stretch of the file that a thread has claimed and is still writing. It lives on that stack. */
+struct claim {
+    uint64_t offset;
+    struct claim *next;
+};
+
+struct writer {
+    int fd;
+    pthread_mutex_t lock; /* guards what follows, but is not held while appended data is written */
+    struct file_header header;
+    uint64_t claimed_end;
+    uint64_t failed_at; /* the lowest offset of a failed write */
+    struct claim *claims;
+    word_list trace_offsets; /* of the AUXTRACE records */
+    int error;
+};
+
+/* Returns 0 or an errno. Uses up `parts`. */
+static int write_at(int fd, struct iovec *parts, size_t count, uint64_t offset)
+{
+    for (size_t written = 0;;) {
+        for (; count && written >= parts->iov_len; parts++, count--)
+            written -= parts->iov_len;
+        if (!count)
+            return 0;
+        parts->iov_base = (char *)parts->iov_base + written;
+        parts->iov_len -= written;
+
+        const ssize_t result = TEMP_FAILURE_RETRY(pwritev(fd, parts, (int)count, (off_t)offset));
+        if (result <= 0)
+            return result < 0 ? errno : EIO;
+        written = (size_t)result;
+        offset += written;
+    }
+}
+
+static int write_block(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    return write_at(fd, &(struct iovec){bytes, size}, 1, offset);
+}
+
+static void note_failure(struct writer *writer, int error, uint64_t offset)
+{
+    if (!error)
+        return;
+    writer->failed_at = MIN(writer->failed_at, offset);
+    if (!writer->error)
+        writer->error = error;
+}
+
+/* The end of the data that has no unwritten stretch before it. */
+static uint64_t intact_end(const struct writer *writer)
+{
+    uint64_t end = MIN(writer->claimed_end, writer->failed_at);
+
+    for (const struct claim *claim = writer->claims; claim; claim = claim->next)
+        end = MIN(end, claim->offset);
+    return end;
+}
+
+static void write_header(struct writer *writer)
+{
+    const int error = write_block(writer->fd, &writer->header, sizeof writer->header, 0);
+
+    note_failure(writer, error, writer->claimed_end);
+}
+
+struct writer *writer_start(int fd, const written_event_list *events)
+{
+    struct writer *writer = xcalloc(1, sizeof *writer);
+    const uint32_t attr_size = events->items[0].attr->fields.size;
+    struct buffer start = {0};
+    struct buffer attrs = {0};
+
+    put_zeros(&start, sizeof writer->header);
+    array_each (event, events) {
+        const struct file_section ids = {start.size, event->ids.count * sizeof(uint64_t)};
+
+        put_bytes(&start, event->ids.items, ids.size);
+        put_bytes(&attrs, event->attr, attr_size);
+        put_bytes(&attrs, &ids, sizeof ids);
+    }
+    *writer = (struct writer){
+        .fd = fd,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .header = {.magic = PERF_FILE_MAGIC,
+                   .size = sizeof writer->header,
+                   .attr_entry_size = attr_size + sizeof(struct file_section),
+                   .attrs = {start.size, attrs.size},
+                   .data = {start.size + attrs.size, 0}},
+        .claimed_end = start.size + attrs.size,
+        .failed_at = UINT64_MAX,
+    };
+    put_bytes(&start, attrs.bytes, attrs.size);
+    note_failure(writer, write_block(fd, start.bytes, start.size, 0), writer->claimed_end);
+    write_header(writer);
+    buffer_free(&attrs);
+    buffer_free(&start);
+    return writer;
+}
+
+static bool claim_space(struct writer *writer, struct claim *claim, uint64_t size, bool is_trace)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    const bool healthy = !writer->error;
+    if (healthy) {
+        *claim = (struct claim){writer->claimed_end, writer->claims};
+        writer->claims = claim;
+        writer->claimed_end += size;
+        if (is_trace)
+            *array_push(&writer->trace_offsets) = claim->offset;
+    }
+    pthread_mutex_unlock(&writer->lock);
+    return healthy;
+}
+
+static void release_claim(struct writer *writer, const struct claim *claim, int error)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    struct claim **link = &writer->claims;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    note_failure(writer, error, claim->offset);
+    pthread_mutex_unlock(&writer->lock);
+}
+
+static bool append(struct writer *writer, struct iovec *parts, size_t count, bool is_trace)
+{
+    struct claim claim;
+    uint64_t size = 0;
+
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].iov_len;
+    if (!claim_space(writer, &claim, size, is_trace))
+        return false;
+
+    const int error = write_at(writer->fd, parts, count, claim.offset);
+    release_claim(writer, &claim, error);
+    return !error;
+}
+
+bool writer_append(struct writer *writer, struct span records)
+{
+    return append(writer, records.parts, COUNT_OF(records.parts), false);
+}
+
+bool writer_append_trace(struct writer *writer, struct auxtrace_record record, struct span trace)
+{
+    uint8_t padding[RECORD_ALIGNMENT] = {0};
+
+    record.header = (struct perf_event_header){.type = RECORD_AUXTRACE, .size = sizeof record};
+    record.size = round_up(span_size(trace), RECORD_ALIGNMENT);
+
+    struct iovec parts[] = {
+        {&record, sizeof record},
+        trace.parts[0],
+        trace.parts[1],
+        {padding, record.size - span_size(trace)},
+    };
+    return append(writer, parts, COUNT_OF(parts), true);
+}
+
+bool writer_checkpoint(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    const uint64_t size = intact_end(writer) - writer->header.data.offset;
+    if (size != writer->header.data.size) {
+        writer->header.data.size = size;
+        write_header(writer);
+    }
+
+    const bool healthy = !writer->error;
+    pthread_mutex_unlock(&writer->lock);
+    return healthy;
+}
+
+uint64_t writer_size(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    const uint64_t size = writer->claimed_end - writer->header.data.offset;
+    pthread_mutex_unlock(&writer->lock);
+    return size;
+}
+
+void put_event_descriptions(struct buffer *section, const written_event_list *events)
+{
+    const uint32_t attr_size = events->items[0].attr->fields.size;
+
+    put_u32(section, (uint32_t)events->count);
+    put_u32(section, attr_size);
+    array_each (event, events) {
+        put_bytes(section, event->attr, attr_size);
+        put_u32(section, (uint32_t)event->ids.count);
+        put_string(section, event->name);
+        put_bytes(section, event->ids.items, event->ids.count * sizeof(uint64_t));
+    }
+}
+
+static void put_index(struct buffer *section, word_list offsets, uint64_t data_end)
+{
+    while (offsets.count && offsets.items[offsets.count - 1] >= data_end)
+        offsets.count--;
+    put_u64(section, offsets.count);
+    array_each (offset, &offsets) {
+        put_u64(section, *offset);
+        put_u64(section, sizeof(struct auxtrace_record));
+    }
+}
+
+/* The header names the sections only once they are all there. */
+static bool write_sections(struct writer *writer, const struct feature_sections *sections,
+                           uint64_t data_end)
+{
+    struct buffer table = {0};
+    struct buffer bodies = {0};
+    uint64_t present = 0;
+
+    for (unsigned feature = 0; feature < FEATURE_KNOWN_LIMIT; feature++)
+        present |= sections->bodies[feature].size ? bit(feature) : 0;
+
+    const size_t table_size = (size_t)__builtin_popcountll(present) * sizeof(struct file_section);
+    for (unsigned feature = 0; feature < FEATURE_KNOWN_LIMIT; feature++) {
+        const struct buffer *body = &sections->bodies[feature];
+        const struct file_section place = {data_end + table_size + bodies.size, body->size};
+
+        if (body->size)
+            put_bytes(&table, &place, sizeof place);
+        put_bytes(&bodies, body->bytes, body->size);
+    }
+    put_bytes(&table, bodies.bytes, bodies.size);
+
+    const int error = write_block(writer->fd, table.bytes, table.size, data_end);
+    note_failure(writer, error, data_end);
+    if (!error) {
+        writer->header.features[0] = present;
+        write_header(writer);
+    }
+    buffer_free(&bodies);
+    buffer_free(&table);
+    return !error;
+}
+
+/* Failing to cut is harmless: readers go by the header. */
+static void cut_torn_write(const struct writer *writer, uint64_t data_end)
+{
+    (void)!ftruncate(writer->fd, (off_t)data_end);
+}
+
+int writer_finish(struct writer *writer, struct feature_sections *sections, bool has_trace)
+{
+    const uint64_t data_end = intact_end(writer);
+
+    if (!writer_checkpoint(writer))
+        cut_torn_write(writer, data_end);
+    if (has_trace)
+        put_index(&sections->bodies[FEATURE_AUXTRACE], writer->trace_offsets, data_end);
+    if (!write_sections(writer, sections, data_end))
+        cut_torn_write(writer, data_end);
+
+    const int error = writer->error;
+    free(writer->trace_offsets.items);
+    free(writer);
+    return error;
+}
+
+void feature_sections_free(struct feature_sections *sections)
+{
+    for (size_t i = 0; i < COUNT_OF(sections->bodies); i++)
+        buffer_free(&sections->bodies[i]);
+}

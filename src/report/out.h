@@ -1,0 +1,53 @@
+/* All output goes through one of these buffers, which also keeps it safe for a terminal. */
+#pragma once
+
+#include "pmu/base/alloc.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    OUT_CAPACITY = 128 * 1024
+};
+
+struct out {
+    int fd;
+    int error; /* the errno of the first failed write; later output is dropped */
+    size_t used;
+    char bytes[OUT_CAPACITY];
+};
+
+void out_init(struct out *out, int fd);
+
+/* False if any write has failed. */
+bool out_flush(struct out *out);
+
+/* Room for `size` bytes. Write there, then pass the end to out_commit(). */
+static inline char *out_reserve(struct out *out, size_t size)
+{
+    if (OUT_CAPACITY - out->used < size)
+        out_flush(out);
+    return out->bytes + out->used;
+}
+
+static inline void out_commit(struct out *out, const char *end)
+{
+    out->used = (size_t)(end - out->bytes);
+}
+
+/* As it is: only for text that the program itself made. */
+void out_bytes(struct out *out, const char *bytes, size_t size);
+void out_text(struct out *out, const char *text);
+
+/* These show control characters, newlines too, and invalid UTF-8 as \xNN. */
+void out_format(struct out *out, const char *format, ...) PRINTF_LIKE(2);
+void out_line(struct out *out, const char *format, ...) PRINTF_LIKE(2);
+
+/* Breaks `text` at spaces into lines that start with `indent` spaces. */
+void out_wrapped(struct out *out, int indent, const char *text);
+
+/* The length of the valid UTF-8 character at `text`, which it stores; 0 if there is none. */
+size_t utf8_decode(const char *text, uint32_t *character);
+
+/* Those that a terminal may act on, or that reorder what it shows. */
+bool is_control_character(uint32_t character);
