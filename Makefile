@@ -1,0 +1,73 @@
+# make             build $(O)/auxcap
+# make deps GOAL   install what GOAL needs, then make it; the only target that installs packages
+# make test        unit and command tests, also under ASan and UBSan
+# make test-vm     recording tests through real kernels in QEMU
+# make lint        formatters, linters, and a build with warnings as errors
+
+O ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON ?= python3
+ifeq ($(origin CC),default)
+CC = $(CROSS_COMPILE)gcc
+endif
+ifneq ($(V),1)
+Q = @
+endif
+
+# Real captures for the tests, which skip what needs them if they are not there.
+CORPUS ?= ../shared/corpus
+
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+
+# The other goals get a make of their own, which sees the libraries that have just arrived.
+LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
+.PHONY: deps $(LATER_GOALS)
+deps:
+	@.ci/install-deps $(LATER_GOALS)
+	$(if $(LATER_GOALS),@$(MAKE) --no-print-directory $(LATER_GOALS))
+$(LATER_GOALS): deps
+	@:
+
+else
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+	-Wwrite-strings -Wformat-security
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
+ALL_CFLAGS = $(LANGUAGE) -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
+ALL_LDFLAGS = -pthread $(if $(filter 1,$(STATIC)),-static) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS)
+LIBRARIES = -linih -lcap -lpfm
+
+SOURCES := $(sort $(shell find pmu config src -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+CORE_OBJECTS := $(filter-out $(O)/src/cli/%,$(OBJECTS))
+
+.PHONY: all clean install
+all: $(O)/auxcap
+
+$(O)/auxcap: $(OBJECTS)
+	@echo "  LINK  $@"
+	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS)
+
+$(O)/%.o: %.c $(O)/flags
+	@echo "  CC    $<"
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Changes only when the flags do, so that everything is then built again.
+FLAGS = $(subst ','\'',$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(LIBRARIES))
+$(O)/flags: FORCE
+	@mkdir -p $(@D)
+	@echo '$(FLAGS)' | cmp -s - $@ || echo '$(FLAGS)' >$@
+FORCE:
+
+install: $(O)/auxcap
+	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/auxcap
+
+clean:
+	rm -rf $(O)
+
+include tests/tests.mk
+-include $(OBJECTS:.o=.d)
+
+endif

@@ -1,0 +1,79 @@
+#include "src/capture/access.h"
+
+#include "pmu/base/number.h"
+#include "src/capture/privilege.h"
+#include "src/capture/syscall.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    PARANOID_ALLOWS_ALL = -1,
+    PARANOID_ALLOWS_CPU_WIDE = 0,
+    PARANOID_ALLOWS_KERNEL = 1,
+    PARANOID_ALLOWS_USER = 2,
+};
+
+/* What a level above 2 means depends on the distribution's patches, so ask the kernel. */
+static bool kernel_refuses_events(void)
+{
+    union event_attr attr = {.fields = {.type = PERF_TYPE_SOFTWARE,
+                                        .size = ATTR_SIZE_WITHOUT_CONFIG3,
+                                        .config = PERF_COUNT_SW_DUMMY,
+                                        .disabled = 1,
+                                        .exclude_kernel = 1}};
+    const int fd = open_event(&attr, 0, -1);
+
+    if (fd < 0)
+        return errno == EACCES;
+    close(fd);
+    return false;
+}
+
+static void set_lock_limits(struct access *access, const struct host *host)
+{
+    if (!host->known[HOST_MEMLOCK_LIMIT] || !host->known[HOST_MLOCK_KB] ||
+        !host->known[HOST_ONLINE_CPUS] || !host->known[HOST_PAGE_SIZE])
+        return;
+
+    /* The kernel counts both in whole pages. */
+    const uint64_t whole_pages = ~(host->page_size - 1);
+    const uint64_t shared = (host->mlock_kb * KIB & whole_pages) * cpuset_count(&host->online);
+    if (host->memlock_limit < NO_LOCK_LIMIT - shared) {
+        access->own_lock_limit = host->memlock_limit & whole_pages;
+        access->lock_limit = access->own_lock_limit + shared;
+    }
+}
+
+struct access access_of(const struct host *host, bool is_this_machine)
+{
+    const struct privileges user = is_this_machine ? privileges_read() : (struct privileges){0};
+    const int level = host->known[HOST_PARANOID] ? host->paranoid : PARANOID_ALLOWS_CPU_WIDE;
+    struct access access = {
+        .certain = is_this_machine,
+        .events = level <= PARANOID_ALLOWS_USER || user.sys_admin ||
+                  (is_this_machine && !kernel_refuses_events()),
+        .kernel = level <= PARANOID_ALLOWS_KERNEL || user.perfmon,
+        .cpu_wide = level <= PARANOID_ALLOWS_CPU_WIDE || user.perfmon,
+        .own_lock_limit = NO_LOCK_LIMIT,
+        .lock_limit = NO_LOCK_LIMIT,
+    };
+
+    if (level > PARANOID_ALLOWS_ALL && !user.ipc_lock)
+        set_lock_limits(&access, host);
+    return access;
+}
+
+void access_refuse(const struct access *access, struct problems *problems, struct place place,
+                   const char *term, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (access->certain)
+        problem_error(problems, place, term, "%s", message);
+    else
+        problem_warning(problems, place, term, "%s", message);
+}

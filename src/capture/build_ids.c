@@ -1,0 +1,176 @@
+#include "src/capture/build_ids.h"
+
+#include "pmu/base/file.h"
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+#include "src/perfdata/records.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <search.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    NOTES_LIMIT = 4096,
+    MISC_HAS_ID_SIZE = 1 << 15,
+};
+
+struct mapped_file {
+    char *path;
+    dev_t device;
+    uint64_t inode;
+};
+
+struct build_id {
+    uint8_t bytes[BUILD_ID_LIMIT];
+    uint8_t size; /* 0 if there is none */
+    uint8_t reserved[3];
+};
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(((const struct mapped_file *)left)->path,
+                  ((const struct mapped_file *)right)->path);
+}
+
+static void free_file(void *file)
+{
+    free(((struct mapped_file *)file)->path);
+    free(file);
+}
+
+void mapped_files_add(struct mapped_files *files, struct cursor body)
+{
+    struct mapped_file *file = xcalloc(1, sizeof *file);
+
+    take_bytes(&body, 4 * sizeof(uint64_t)); /* pid and tid, address, length, offset */
+
+    const uint32_t major = take_u32(&body);
+    file->device = makedev(major, take_u32(&body));
+    file->inode = take_u64(&body);
+    take_bytes(&body, 2 * sizeof(uint64_t)); /* generation, protection and flags */
+    file->path = cursor_text(body);
+
+    struct mapped_file **slot = file->inode ? tsearch(file, &files->tree, compare_paths) : NULL;
+    if (!slot || *slot != file)
+        free_file(file);
+}
+
+void mapped_files_free(struct mapped_files *files)
+{
+    tdestroy(files->tree, free_file);
+    files->tree = NULL;
+}
+
+static struct build_id find_in_notes(struct cursor notes)
+{
+    struct build_id id = {0};
+
+    while (notes.left && !id.size) {
+        const uint32_t name_size = take_u32(&notes);
+        const uint32_t size = take_u32(&notes);
+        const uint32_t type = take_u32(&notes);
+        const struct cursor name = take_bytes(&notes, round_up(name_size, 4));
+        const struct cursor value = take_bytes(&notes, round_up(size, 4));
+
+        if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
+            memcmp(name.bytes, ELF_NOTE_GNU, name_size) == 0) {
+            id.size = (uint8_t)MIN(size, BUILD_ID_LIMIT);
+            memcpy(id.bytes, value.bytes, id.size);
+        }
+    }
+    return id;
+}
+
+static bool read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+/* Reads a program header of either class. False past the last. */
+static bool read_segment(int fd, unsigned index, Elf64_Phdr *segment)
+{
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } file;
+    Elf32_Phdr narrow;
+
+    if (!read_exactly(fd, &file, sizeof file, 0) || memcmp(&file, ELFMAG, SELFMAG) != 0)
+        return false;
+    if (file.wide.e_ident[EI_CLASS] == ELFCLASS64)
+        return index < file.wide.e_phnum &&
+               read_exactly(fd, segment, sizeof *segment,
+                            file.wide.e_phoff + index * sizeof *segment);
+    if (index >= file.narrow.e_phnum ||
+        !read_exactly(fd, &narrow, sizeof narrow, file.narrow.e_phoff + index * sizeof narrow))
+        return false;
+    *segment = (Elf64_Phdr){
+        .p_type = narrow.p_type, .p_offset = narrow.p_offset, .p_filesz = narrow.p_filesz};
+    return true;
+}
+
+static struct build_id find_in_elf(int fd)
+{
+    struct build_id id = {0};
+    uint8_t notes[NOTES_LIMIT];
+    Elf64_Phdr segment;
+
+    for (unsigned i = 0; !id.size && read_segment(fd, i, &segment); i++) {
+        const size_t size = MIN(segment.p_filesz, sizeof notes);
+
+        if (segment.p_type == PT_NOTE && read_exactly(fd, notes, size, segment.p_offset))
+            id = find_in_notes((struct cursor){.bytes = notes, .left = size});
+    }
+    return id;
+}
+
+/* An overlay shows other numbers than the kernel reported, so only a like device can tell. */
+static bool is_same_file(int fd, const struct mapped_file *file)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (status.st_dev != file->device || status.st_ino == file->inode);
+}
+
+static void put_entry(struct buffer *section, uint16_t mode, const char *path, struct build_id id)
+{
+    if (!id.size)
+        return;
+
+    const size_t start = record_begin(section, 0, mode | MISC_HAS_ID_SIZE);
+    put_u32(section, (uint32_t)-1); /* the host, not a guest */
+    put_bytes(section, &id, sizeof id);
+    put_padded_text(section, path, STRING_ALIGNMENT);
+    record_end(section, start);
+}
+
+static void put_file(const void *node, VISIT visit, void *section)
+{
+    const struct mapped_file *file = *(struct mapped_file *const *)node;
+
+    if (visit != postorder && visit != leaf)
+        return;
+
+    const int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    if (is_same_file(fd, file))
+        put_entry(section, PERF_RECORD_MISC_USER, file->path, find_in_elf(fd));
+    close(fd);
+}
+
+void put_build_ids(struct buffer *section, const struct mapped_files *files, bool with_kernel)
+{
+    size_t size;
+    AUTO_FREE char *notes = with_kernel ? read_file("/sys/kernel/notes", MIB, &size) : NULL;
+
+    if (notes)
+        put_entry(section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]",
+                  find_in_notes((struct cursor){.bytes = (const uint8_t *)notes, .left = size}));
+    twalk_r(files->tree, put_file, section);
+}

@@ -1,0 +1,188 @@
+#include "src/capture/child.h"
+
+#include "pmu/base/text.h"
+#include "src/capture/privilege.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    GRACE_MS = 2000
+};
+
+static int status_for(int exec_error)
+{
+    return exec_error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}
+
+static void report_exec_error(const char *name, int error, struct problems *problems)
+{
+    fail(problems, NULL, "cannot run \"%s\": %s", name,
+         error == ENOENT && !strchr(name, '/') ? "no such command in PATH" : strerror(error));
+}
+
+static int exec_error_of(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0)
+        return errno;
+    return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+static int search_path(const char *name)
+{
+    AUTO_FREE char *directories = xstrdup(text_or(getenv("PATH"), "/bin:/usr/bin"));
+    int error = ENOENT;
+
+    for (char *rest = directories, *directory; *name && (directory = strsep(&rest, ":"));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
+
+        if (!exec_error_of(path))
+            return 0;
+        if (access(path, F_OK) == 0)
+            error = EACCES;
+    }
+    return error;
+}
+
+int child_check(const char *name, struct problems *problems)
+{
+    const int error = strchr(name, '/') ? exec_error_of(name) : search_path(name);
+
+    if (!error)
+        return 0;
+    report_exec_error(name, error, problems);
+    return status_for(error);
+}
+
+static bool send_number(int socket, int number)
+{
+    return send(socket, &number, sizeof number, MSG_NOSIGNAL) == sizeof number;
+}
+
+static bool receive_number(int socket, int *number)
+{
+    return TEMP_FAILURE_RETRY(recv(socket, number, sizeof *number, 0)) == sizeof *number;
+}
+
+/* Says that it is ready, waits for the word, and sends back the errno of a failed exec. */
+_Noreturn static void become_command(int socket, char *const argv[], const struct signals *signals)
+{
+    int word;
+
+    if (!privileges_drop() || !send_number(socket, 0) || !receive_number(socket, &word))
+        _exit(STATUS_OWN_FAILURE);
+    signals_restore(signals);
+    execvp(argv[0], argv);
+
+    const int error = errno;
+    send_number(socket, error);
+    _exit(status_for(error));
+}
+
+bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
+                struct problems *problems)
+{
+    int sockets[2];
+    int ready;
+
+    *child = (struct child){.name = argv[0], .socket = -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return fail(problems, NULL, "cannot start the command: %s", strerror(errno));
+
+    child->pid = fork();
+    if (child->pid == 0) {
+        close(sockets[0]);
+        become_command(sockets[1], argv, signals);
+    }
+
+    const int error = errno;
+    close(sockets[1]);
+    if (child->pid < 0) {
+        close(sockets[0]);
+        return fail(problems, NULL, "cannot start the command: %s", strerror(error));
+    }
+    child->socket = sockets[0];
+    if (!receive_number(child->socket, &ready))
+        return fail(problems, NULL, "cannot start the command without auxcap's capabilities");
+    return true;
+}
+
+static void reap(struct child *child, int flags)
+{
+    int status;
+
+    if (child->ended || TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) != child->pid)
+        return;
+    child->ended = true;
+    child->status =
+        WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+bool child_release(struct child *child, struct problems *problems)
+{
+    int error;
+
+    send_number(child->socket, 0);
+    if (receive_number(child->socket, &error)) {
+        report_exec_error(child->name, error, problems);
+        child_cancel(child);
+        return false;
+    }
+    close(child->socket);
+    child->socket = -1;
+    return true;
+}
+
+void child_cancel(struct child *child)
+{
+    if (child->socket < 0)
+        return;
+    close(child->socket);
+    child->socket = -1;
+    reap(child, 0);
+}
+
+bool child_has_ended(struct child *child)
+{
+    reap(child, WNOHANG);
+    return child->ended;
+}
+
+/* Returns when the child has ended, a new stop signal has come, or nothing happened for so long. */
+static void wait_for_end(struct child *child, struct signals *signals, int timeout_ms)
+{
+    struct pollfd watched = {.fd = signals->fd, .events = POLLIN};
+
+    signals->stop = 0;
+    while (!child_has_ended(child) && !signals->stop && poll(&watched, 1, timeout_ms) != 0)
+        signals_collect(signals);
+}
+
+void child_finish(struct child *child, struct signals *signals, struct problems *problems)
+{
+    if (!signals->stop)
+        wait_for_end(child, signals, -1);
+
+    const int stop = signals->stop;
+    if (!child_has_ended(child) && !signals->from_terminal)
+        kill(child->pid, stop);
+    wait_for_end(child, signals, GRACE_MS);
+
+    /* A background job ignores SIGINT, for one. */
+    if (!child->ended && stop != SIGTERM) {
+        kill(child->pid, SIGTERM);
+        wait_for_end(child, signals, GRACE_MS);
+    }
+    if (!child->ended) {
+        problem_warning(problems, NOWHERE, NULL,
+                        "%s (process %d) has not stopped, and runs on untraced", child->name,
+                        (int)child->pid);
+        child->status = STATUS_SIGNAL_BASE + stop;
+    }
+}

@@ -1,0 +1,41 @@
+/* The traced command. It is forked early, so that events can be opened on it, but runs when told.
+ */
+#pragma once
+
+#include "pmu/base/problems.h"
+#include "src/capture/signals.h"
+
+#include <sys/types.h>
+
+/* As timeout(1) has them. */
+enum {
+    STATUS_OWN_FAILURE = 125,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_SIGNAL_BASE = 128,
+};
+
+struct child {
+    const char *name;
+    pid_t pid;
+    int socket; /* open until the child has been released */
+    bool ended;
+    int status; /* once it has ended, as a shell would give it */
+};
+
+/* Whether `name` can be run, as far as that shows without trying. 0, or the status to exit with. */
+int child_check(const char *name, struct problems *problems);
+
+bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
+                struct problems *problems);
+
+/* Lets it exec. False if that failed, and then it has ended. */
+bool child_release(struct child *child, struct problems *problems);
+
+/* Ends a child that has not been released. Does nothing to any other. */
+void child_cancel(struct child *child);
+
+bool child_has_ended(struct child *child);
+
+/* Waits for the end. A stop signal, earlier or new, is passed on, and then insisted on. */
+void child_finish(struct child *child, struct signals *signals, struct problems *problems);

@@ -1,0 +1,161 @@
+#include "src/capture/describe.h"
+
+#include "src/capture/host_sections.h"
+#include "src/capture/kernel_maps.h"
+
+static written_event_list list_events(const struct event_set *set)
+{
+    written_event_list events = {0};
+
+    array_each (planned, &set->plan->events) {
+        struct written_event *event = array_push(&events);
+
+        *event = (struct written_event){.attr = &planned->attr, .name = planned->name};
+        array_each (descriptor, &set->descriptors) {
+            if (descriptor->event == events.count - 1)
+                *array_push(&event->ids) = descriptor->id;
+        }
+    }
+    return events;
+}
+
+static bool is_first_on_its_pmu(const struct plan *plan, const struct planned_event *event)
+{
+    const struct planned_event *first = plan->events.items;
+
+    while (first->config.pmu != event->config.pmu)
+        first++;
+    return first == event;
+}
+
+static void put_pmu_mappings(struct buffer *section, const struct plan *plan)
+{
+    uint32_t count = 0;
+
+    array_each (event, &plan->events)
+        count += is_first_on_its_pmu(plan, event);
+    put_u32(section, count);
+    array_each (event, &plan->events) {
+        if (is_first_on_its_pmu(plan, event)) {
+            put_u32(section, event->config.pmu ? event->config.pmu->type : PERF_TYPE_SOFTWARE);
+            put_string(section, planned_pmu_name(event));
+        }
+    }
+}
+
+/*
+ * The sections come last, so a killed recording has none. What a reader cannot do without also goes
+ * first, in the records that perf uses for the same purpose in a pipe.
+ */
+static void put_early_copies(struct description *description)
+{
+    static const enum feature vital[] = {FEATURE_HOSTNAME, FEATURE_OSRELEASE, FEATURE_ARCH,
+                                         FEATURE_CPUID, FEATURE_PMU_MAPPINGS};
+
+    for (size_t i = 0; i < COUNT_OF(vital); i++) {
+        const struct buffer *section = &description->sections.bodies[vital[i]];
+
+        if (section->size)
+            put_feature_record(&description->first_records, vital[i], section);
+    }
+    array_each (event, &description->events) {
+        if (event->ids.count)
+            put_event_name(&description->first_records, event->ids.items[0], event->name);
+    }
+}
+
+static void put_time_conversion(struct buffer *records, const struct trace_clock *clock)
+{
+    const size_t start = record_begin(records, RECORD_TIME_CONV, 0);
+    const uint64_t words[] = {clock->shift, clock->mult, clock->zero, clock->cycles, clock->mask};
+    const uint8_t flags[] = {clock->usable, clock->is_short};
+
+    put_bytes(records, words, sizeof words);
+    put_bytes(records, flags, sizeof flags);
+    record_end(records, start);
+}
+
+static void put_id_index(struct buffer *records, const struct event_set *set)
+{
+    enum {
+        ENTRIES_PER_RECORD = 2000
+    };
+
+    for (size_t done = 0; done < set->descriptors.count;) {
+        const size_t left = set->descriptors.count - done;
+        const size_t count = left < ENTRIES_PER_RECORD ? left : ENTRIES_PER_RECORD;
+        const size_t start = record_begin(records, RECORD_ID_INDEX, 0);
+
+        put_u64(records, count);
+        for (const size_t end = done + count; done < end; done++) {
+            const struct descriptor *descriptor = &set->descriptors.items[done];
+            const struct channel *channel = &set->channels.items[descriptor->channel];
+            const bool cpu_wide = set->plan->events.items[descriptor->event].cpu_wide;
+            const int64_t entry[] = {(int64_t)descriptor->id, channel->number, channel->cpu,
+                                     cpu_wide ? -1 : set->pid};
+
+            put_bytes(records, entry, sizeof entry);
+        }
+        record_end(records, start);
+    }
+}
+
+static void put_trace_info(struct buffer *records, const struct plan *plan,
+                           struct trace_clock clock)
+{
+    const struct trace_run run = {&plan->events.items[0].config, plan->context, plan->switches,
+                                  clock};
+    word_list words = {0};
+
+    plan->family->write_info(&run, &words);
+    put_auxtrace_info(records, plan->family->auxtrace_type, words.items, words.count);
+    free(words.items);
+}
+
+static void put_first_records(struct description *description, const struct event_set *set,
+                              struct problems *problems)
+{
+    const struct plan *plan = set->plan;
+    const struct trace_clock clock = events_clock(set);
+    struct buffer *records = &description->first_records;
+
+    put_early_copies(description);
+    if (clock.usable)
+        put_time_conversion(records, &clock);
+    else if (plan->family && plan->switches != SWITCHES_NONE)
+        problem_warning(
+            problems, NOWHERE, NULL,
+            "the kernel's clock is not the CPU's counter, so a decoder cannot tell which "
+            "thread ran when. Use --per-thread");
+    put_id_index(records, set);
+    if (plan->family)
+        put_trace_info(records, plan, clock);
+    if (plan_covers_kernel(plan) &&
+        !put_kernel_maps(records, plan->events.items[0].attr.fields.sample_type))
+        problem_warning(
+            problems, NOWHERE, NULL,
+            "kernel addresses are hidden, so kernel code will have no symbols. That needs "
+            "CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    put_marker(records, RECORD_FINISHED_INIT);
+}
+
+void describe_recording(struct description *description, const struct event_set *events,
+                        char *const argv[], struct problems *problems)
+{
+    *description = (struct description){.events = list_events(events)};
+
+    struct buffer *sections = description->sections.bodies;
+    put_host_sections(&description->sections, &events->plan->host, argv);
+    put_event_descriptions(&sections[FEATURE_EVENT_DESC], &description->events);
+    put_pmu_mappings(&sections[FEATURE_PMU_MAPPINGS], events->plan);
+    put_first_records(description, events, problems);
+}
+
+void description_free(struct description *description)
+{
+    array_each (event, &description->events)
+        free(event->ids.items);
+    free(description->events.items);
+    feature_sections_free(&description->sections);
+    buffer_free(&description->first_records);
+}

@@ -1,0 +1,102 @@
+#include "src/capture/kernel_maps.h"
+
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+#include "src/capture/privilege.h"
+
+#include <stdio.h>
+
+struct kernel_map {
+    const char *name;
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;
+};
+
+/* Whether addresses show is decided when the file is opened. */
+static FILE *open_privileged(const char *path)
+{
+    privileges_raise();
+
+    FILE *file = fopen(path, "re");
+    privileges_lower();
+    return file;
+}
+
+static void put_map(struct buffer *records, uint64_t sample_type, struct kernel_map map)
+{
+    const size_t start = record_begin(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
+
+    put_u32(records, (uint32_t)-1);
+    put_u32(records, 0);
+    put_u64(records, map.start);
+    put_u64(records, map.size);
+    put_u64(records, map.offset);
+    put_padded_text(records, map.name, RECORD_ALIGNMENT);
+    put_trailer(records, sample_type, &(struct trailer){0});
+    record_end(records, start);
+}
+
+/* arm64 kernels list _stext but not _text. perf finds the symbol's name in the map's. */
+static struct kernel_map find_kernel_text(void)
+{
+    FILE *file = open_privileged("/proc/kallsyms");
+    struct kernel_map map = {0};
+    char line[1024];
+
+    while (file && !map.size && fgets(line, sizeof line, file)) {
+        const char *rest = line;
+        uint64_t address;
+
+        if (!scan_digits(&rest, 16, &address) || strlen(rest) < strlen(" T "))
+            continue;
+        rest += strlen(" T ");
+        if (same_text(rest, "_text\n"))
+            map = (struct kernel_map){"[kernel.kallsyms]_text", address, 0, address};
+        else if (same_text(rest, "_stext\n") && !map.name)
+            map = (struct kernel_map){"[kernel.kallsyms]_stext", address, 0, address};
+        else if (same_text(rest, "_etext\n"))
+            map.size = address - map.start;
+        if (map.name && !map.start)
+            break;
+    }
+    if (file)
+        fclose(file);
+    return map;
+}
+
+/* A line has the name, the size, three other words, and the address. */
+static void put_modules(struct buffer *records, uint64_t sample_type)
+{
+    FILE *file = open_privileged("/proc/modules");
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+
+    if (!file)
+        return;
+    while (getline(&line, &capacity, file) > 0) {
+        const char *words[6];
+        struct kernel_map map = {0};
+        char *rest = line;
+
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            words[i] = text_or(strsep(&rest, " \n"), "");
+
+        AUTO_FREE char *name = xasprintf("[%s]", words[0]);
+        map.name = name;
+        if (parse_number(words[1], &map.size) && parse_hex(words[5], &map.start) && map.start)
+            put_map(records, sample_type, map);
+    }
+    fclose(file);
+}
+
+bool put_kernel_maps(struct buffer *records, uint64_t sample_type)
+{
+    const struct kernel_map text = find_kernel_text();
+
+    if (!text.start || !text.size)
+        return false;
+    put_map(records, sample_type, text);
+    put_modules(records, sample_type);
+    return true;
+}

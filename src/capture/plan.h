@@ -1,0 +1,60 @@
+/* A request made concrete for one machine. `check` prints it and `record` opens it. */
+#pragma once
+
+#include "config/request.h"
+#include "pmu/family.h"
+#include "pmu/machine.h"
+#include "src/capture/access.h"
+#include "src/perfdata/layout.h"
+
+enum event_role {
+    ROLE_TRACE,
+    ROLE_SAMPLE,
+    ROLE_SIDEBAND, /* a dummy event that reports maps, tasks or context switches */
+};
+
+struct planned_event {
+    enum event_role role;
+    char *name; /* as the file will have it */
+    struct event_config config;
+    union event_attr attr;
+    struct cpuset cpus;
+    bool cpus_known;
+    bool cpu_wide; /* opened for all tasks, not for the command */
+};
+
+struct buffer_plan {
+    uint64_t page_size;
+    uint64_t data_size;
+    uint64_t aux_size; /* 0 without a trace */
+    size_t data_rings; /* both counts are 0 if the CPUs are unknown */
+    size_t aux_rings;
+    uint64_t locked; /* bytes, with the control pages */
+};
+
+struct plan {
+    struct machine *machine;
+    struct host host;
+    struct access access;
+    struct trace_context context;
+    const struct family *family;           /* NULL without a trace */
+    struct place chosen_section;           /* of the trace, if the profile had several */
+    ARRAY_OF(struct planned_event) events; /* trace, then samples, then sideband */
+    enum switch_records switches;
+    struct buffer_plan buffers;
+};
+
+/*
+ * Reports every problem it finds, and plans what it can in spite of them. The plan borrows the
+ * machine. Call plan_free() in any case.
+ */
+void plan_build(struct plan *plan, const struct request *request, struct machine *machine,
+                struct problems *problems);
+void plan_free(struct plan *plan);
+
+/* The PMU's name; "software" for the kernel's own events. */
+const char *planned_pmu_name(const struct planned_event *event);
+enum scope planned_scope(const struct planned_event *event);
+
+/* Whether any trace or sample can hold a kernel address. */
+bool plan_covers_kernel(const struct plan *plan);

@@ -1,0 +1,10 @@
+/* Turns the errno with which the kernel refused an event into a cause and a remedy. */
+#pragma once
+
+#include "src/capture/plan.h"
+
+/* Both return false. */
+bool explain_open_failure(const struct planned_event *event, int cpu, int error,
+                          struct problems *problems);
+bool explain_map_failure(const struct plan *plan, const struct planned_event *event, bool is_aux,
+                         int error, struct problems *problems);

@@ -1,0 +1,50 @@
+#include "src/capture/ring.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+uint64_t ring_position(const struct ring *ring)
+{
+    return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
+}
+
+struct span ring_peek(const struct ring *ring)
+{
+    if (!ring->size)
+        return (struct span){0};
+
+    /* Acquire: the bytes below the head must not be read before the head itself. */
+    const uint64_t head = __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
+    const uint64_t tail = ring_position(ring);
+    const size_t size = MIN(head - tail, ring->size);
+    const size_t start = tail & (ring->size - 1);
+    const size_t before_wrap = MIN(size, ring->size - start);
+
+    return (struct span){{{ring->bytes + start, before_wrap}, {ring->bytes, size - before_wrap}}};
+}
+
+uint64_t ring_release(const struct ring *ring, uint64_t size)
+{
+    if (!ring->size)
+        return 0;
+
+    /*
+     * Both are sequentially consistent. The store must follow our reads of the bytes. The load must
+     * follow the store, so that a kernel that still saw the old tail has its head seen here.
+     */
+    const uint64_t tail = ring_position(ring);
+    __atomic_store_n(ring->tail, tail + size, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(ring->head, __ATOMIC_SEQ_CST) - tail;
+}
+
+void span_copy(struct span span, size_t offset, void *to, size_t size)
+{
+    for (const struct iovec *part = span.parts; size && part < span.parts + 2; part++) {
+        const size_t skipped = MIN(offset, part->iov_len);
+        const size_t taken = MIN(size, part->iov_len - skipped);
+
+        to = mempcpy(to, (const uint8_t *)part->iov_base + skipped, taken);
+        offset -= skipped;
+        size -= taken;
+    }
+}

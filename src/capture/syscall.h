@@ -1,0 +1,13 @@
+/* The two calls that can need a capability, which is raised for just as long as they take. */
+#pragma once
+
+#include "src/perfdata/layout.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* perf_event_open(2): a descriptor, or -1 with errno set. */
+int open_event(const union event_attr *attr, pid_t pid, int cpu);
+
+/* mmap(2) of an event's ring: its address, or NULL with errno set. */
+void *map_ring(int fd, uint64_t offset, size_t size);

@@ -1,0 +1,151 @@
+/* auxcap check: validates a request against one or more machines, and prints the plan. */
+#include "pmu/base/text.h"
+#include "src/cli/plan_view.h"
+#include "src/cli/request_arguments.h"
+
+struct verdict {
+    const char *name;
+    struct request request;
+    struct machine *machine;
+    struct plan plan;
+    struct problems problems;
+};
+
+typedef ARRAY_OF(struct verdict) verdict_list;
+
+static void judge(struct verdict *verdict, const struct arguments *arguments, const char *path)
+{
+    verdict->name = text_or(path, "this machine");
+
+    const bool usable = request_from_arguments(&verdict->request, arguments, &verdict->problems);
+    verdict->machine = machine_open(path, &verdict->problems);
+    if (usable && verdict->machine)
+        plan_build(&verdict->plan, &verdict->request, verdict->machine, &verdict->problems);
+    problems_sort(&verdict->problems);
+}
+
+static void write_verdict(const struct verdict *verdict, struct json *json)
+{
+    json_bool(json, "ok", !verdict->problems.errors);
+    plan_json(&verdict->plan, json);
+    json_open_array(json, "problems");
+    array_each (problem, &verdict->problems.list) {
+        json_open_object(json, NULL);
+        json_string(json, "severity", severity_name(problem->severity));
+        json_string(json, "file", problem->file);
+        if (problem->line)
+            json_number(json, "line", problem->line);
+        else
+            json_string(json, "line", NULL);
+        json_string(json, "term", problem->term);
+        json_string(json, "message", problem->message);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+static void show_json(const verdict_list *verdicts, bool all_ok)
+{
+    struct json json = json_document(&standard_output);
+
+    if (verdicts->count == 1) {
+        write_verdict(verdicts->items, &json);
+    } else {
+        json_bool(&json, "ok", all_ok);
+        json_open_array(&json, "machines");
+        array_each (verdict, verdicts) {
+            json_open_object(&json, NULL);
+            json_string(&json, "name", verdict->name);
+            write_verdict(verdict, &json);
+            json_close_object(&json);
+        }
+        json_close_array(&json);
+    }
+    json_close_object(&json);
+}
+
+static void show_one(struct verdict *verdict)
+{
+    const bool ok = !verdict->problems.errors;
+
+    show_problems(&verdict->problems);
+    if (ok)
+        plan_text(&verdict->plan, &standard_output);
+}
+
+static void show_row(const struct verdict *verdict, int width)
+{
+    const size_t errors = verdict->problems.errors;
+    const struct problem *first_error = verdict->problems.list.items;
+
+    if (!errors) {
+        out_line(&standard_output, "%-*s  ok      %s", width, verdict->name,
+                 verdict->plan.events.count ? verdict->plan.events.items[0].name : "");
+        return;
+    }
+    while (first_error->severity != SEVERITY_ERROR)
+        first_error++;
+    out_format(&standard_output, "%-*s  failed  ", width, verdict->name);
+    if (first_error->line)
+        out_format(&standard_output, "line %u: ", first_error->line);
+    out_line(&standard_output, "%s%s", first_error->message, errors > 1 ? " (and more)" : "");
+}
+
+static void show_rows(const verdict_list *verdicts)
+{
+    int width = 0;
+
+    array_each (verdict, verdicts) {
+        if ((int)strlen(verdict->name) > width)
+            width = (int)strlen(verdict->name);
+    }
+    array_each (verdict, verdicts)
+        show_row(verdict, width);
+}
+
+static int run(const struct arguments *arguments)
+{
+    verdict_list verdicts = {0};
+    bool all_ok = true;
+
+    array_each (option, &arguments->options) {
+        if (same_text(option->name, "--machine"))
+            judge(array_push(&verdicts), arguments, option->value);
+    }
+    if (!verdicts.count)
+        judge(array_push(&verdicts), arguments, NULL);
+    array_each (verdict, &verdicts)
+        all_ok &= !verdict->problems.errors;
+
+    if (option_value(arguments, "--json"))
+        show_json(&verdicts, all_ok);
+    else if (verdicts.count == 1)
+        show_one(verdicts.items);
+    else
+        show_rows(&verdicts);
+
+    array_each (verdict, &verdicts) {
+        problems_free(&verdict->problems);
+        plan_free(&verdict->plan);
+        machine_close(verdict->machine);
+        request_free(&verdict->request);
+    }
+    free(verdicts.items);
+    return all_ok ? STATUS_OK : STATUS_FAILED;
+}
+
+const struct command check_command = {
+    .name = "check",
+    .operands = "",
+    .summary = "Validate a profile or events, and print what record would open",
+    .options =
+        (const struct cli_option[]){
+            REQUEST_OPTIONS,
+            {"--machine", 0, "FILE|DIR", "check for that machine, not for this one; repeatable"},
+            {"--json", 0, NULL, "write JSON"},
+            {0},
+        },
+    .takes_record_options = true,
+    .usage_status = STATUS_USAGE,
+    .run = run,
+};

@@ -1,0 +1,63 @@
+/* What the commands share. Only this folder reads argv or decides an exit status. */
+#pragma once
+
+#include "pmu/base/problems.h"
+#include "src/report/out.h"
+
+enum {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+};
+
+#define DEFAULT_FILE "perf.data"
+
+/* A row of a command's option table, from which both its parser and its help are made. */
+struct cli_option {
+    const char *name;     /* "--machine" */
+    char letter;          /* 0 if there is no short form */
+    const char *argument; /* "FILE"; NULL if it takes none */
+    const char *help;
+};
+
+/* An option as it was given. */
+struct given_option {
+    const char *name;
+    char letter; /* if it was given in the short form */
+    const char *value;
+};
+
+struct arguments {
+    ARRAY_OF(struct given_option) options;
+    char **operands; /* ends with NULL */
+    char **argv;     /* the whole command line */
+};
+
+struct command {
+    const char *name;
+    const char *operands; /* for the usage line */
+    const char *summary;
+    const struct cli_option *options; /* ends with a row that has no name */
+    bool takes_record_options;
+    bool runs_a_command; /* options end at the first operand */
+    int max_operands;    /* -1 for any number */
+    int usage_status;
+    int (*run)(const struct arguments *arguments);
+};
+
+extern const struct command list_command, check_command, record_command, summary_command,
+    dump_command;
+
+extern struct out standard_output, standard_error;
+
+/* The value of the last such option, "" if it takes none, or NULL if it was not given. */
+const char *option_value(const struct arguments *arguments, const char *name);
+
+/* Prints them to standard error, in line order, and empties the list. */
+void show_problems(struct problems *problems);
+
+/* The same, returning STATUS_FAILED if there was an error among them. */
+int conclude(struct problems *problems);
+
+/* Returns the command's status for bad usage. */
+int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,48 @@
+/* auxcap dump: a recording's packets. */
+#include "src/report/dump.h"
+#include "pmu/base/number.h"
+#include "src/cli/reading.h"
+
+static void look(struct recording *recording, const void *options)
+{
+    if (!recording->chunks.count)
+        out_line(&standard_error, "%s holds no trace. \"auxcap summary\" shows what it has.",
+                 recording->input.name);
+    dump_recording(recording, options, &standard_output);
+}
+
+static int run(const struct arguments *arguments)
+{
+    const char *cpu_list = option_value(arguments, "--cpu");
+    const char *limit = option_value(arguments, "--limit");
+    struct cpuset cpus;
+    struct dump_options options = {
+        .cpus = cpu_list ? &cpus : NULL,
+        .limit = UINT64_MAX,
+        .json = option_value(arguments, "--json"),
+        .with_info = true,
+    };
+
+    if (cpu_list && (!*cpu_list || !cpuset_parse(cpu_list, &cpus)))
+        return usage_error(&dump_command, "--cpu needs a list such as 0,2-3, not \"%s\"", cpu_list);
+    if (limit && !parse_number(limit, &options.limit))
+        return usage_error(&dump_command, "--limit needs a number, not \"%s\"", limit);
+    return with_recording(&dump_command, arguments, look, &options);
+}
+
+const struct command dump_command = {
+    .name = "dump",
+    .operands = "[FILE]",
+    .summary = "List a recording's packets, in perf's line format",
+    .options =
+        (const struct cli_option[]){
+            {"--cpu", 'C', "LIST", "only these CPUs, such as 0,2-3"},
+            {"--limit", 'n', "N", "stop after N packets"},
+            RAW_OPTION,
+            {"--json", 0, NULL, "write one JSON object for each packet"},
+            {0},
+        },
+    .max_operands = 1,
+    .usage_status = STATUS_USAGE,
+    .run = run,
+};

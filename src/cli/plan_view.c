@@ -1,0 +1,142 @@
+#include "src/cli/plan_view.h"
+
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+
+#include <inttypes.h>
+
+static const char *const role_names[] = {
+    [ROLE_TRACE] = "trace", [ROLE_SAMPLE] = "sample", [ROLE_SIDEBAND] = "sideband"};
+
+static const char *const scope_names[] = {"hypervisor", "user", "kernel", "both"};
+
+static char *purpose_of(const struct planned_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr.fields;
+    const enum scope scope = planned_scope(event);
+    char *text = NULL;
+
+    if (event->role != ROLE_SIDEBAND)
+        text_append(&text, "%s", scope == SCOPE_BOTH ? "user and kernel" : scope_names[scope]);
+    if (attr->mmap2)
+        text_join(&text, ", ", "maps, tasks");
+    if (attr->context_switch)
+        text_join(&text, ", ", "context switches");
+    if (attr->freq)
+        text_join(&text, ", ", "%" PRIu64 " samples a second", (uint64_t)attr->sample_freq);
+    else if (event->role == ROLE_SAMPLE || attr->sample_period > 1)
+        text_join(&text, ", ", "period %" PRIu64, (uint64_t)attr->sample_period);
+    if (event->cpu_wide)
+        text_join(&text, ", ", "for all tasks");
+    return text;
+}
+
+static void show_event(const struct plan *plan, const struct planned_event *event, struct out *out)
+{
+    AUTO_FREE char *purpose = purpose_of(event);
+    AUTO_FREE char *terms = event_config_text(&event->config);
+    AUTO_FREE char *cpus = cpuset_text(&event->cpus);
+    AUTO_FREE char *words = NULL;
+
+    for (unsigned word = 0; word < CONFIG_WORDS; word++) {
+        if (!word || event->config.words[word])
+            text_append(&words, ", %s 0x%" PRIx64, config_word_name(word),
+                        event->config.words[word]);
+    }
+    out_line(out, "  %s (%s): %s", event->name, role_names[event->role], purpose);
+    out_line(out, "    %s, type %" PRIu32 "%s", planned_pmu_name(event), event->attr.fields.type,
+             words);
+    if (*terms && event->role == ROLE_TRACE)
+        out_line(out, "    %s", terms);
+    if (plan->context.per_cpu)
+        out_line(out, "    CPUs: %s", event->cpus_known ? cpus : "all that are online");
+}
+
+static void show_ring(const char *label, uint64_t size, size_t count, struct out *out)
+{
+    if (count)
+        out_line(out, "  %s %zu x %s", label, count, size_text(size).text);
+    else
+        out_line(out, "  %s %s each", label, size_text(size).text);
+}
+
+static void show_locked(const struct plan *plan, struct out *out)
+{
+    const uint64_t locked = plan->buffers.locked;
+
+    if (!locked)
+        out_line(out, "Locked memory: depends on the number of CPUs");
+    else if (plan->access.lock_limit != NO_LOCK_LIMIT)
+        out_line(out, "Locked memory: %s, of %s allowed", size_text(locked).text,
+                 size_text(plan->access.lock_limit).text);
+    else
+        out_line(out, "Locked memory: %s", size_text(locked).text);
+}
+
+void plan_text(const struct plan *plan, struct out *out)
+{
+    const struct buffer_plan *buffers = &plan->buffers;
+
+    out_line(out, "Events:");
+    array_each (event, &plan->events)
+        show_event(plan, event, out);
+    out_line(out, "Buffers, per %s:", plan->context.per_cpu ? "CPU" : "thread");
+    if (buffers->aux_size)
+        show_ring("trace:", buffers->aux_size, buffers->aux_rings, out);
+    show_ring("data: ", buffers->data_size, buffers->data_rings, out);
+    show_locked(plan, out);
+}
+
+static void write_event(const struct plan *plan, const struct planned_event *event,
+                        struct json *json)
+{
+    const struct perf_event_attr *attr = &event->attr.fields;
+    AUTO_FREE char *cpus =
+        plan->context.per_cpu && event->cpus_known ? cpuset_text(&event->cpus) : NULL;
+
+    json_open_object(json, NULL);
+    json_string(json, "name", event->name);
+    json_string(json, "role", role_names[event->role]);
+    json_string(json, "pmu", planned_pmu_name(event));
+    json_number(json, "type", attr->type);
+    for (unsigned word = 0; word < CONFIG_WORDS; word++)
+        json_hex(json, config_word_name(word), event->attr.words[attr_config_index(word)]);
+    json_string(json, "scope", scope_names[planned_scope(event)]);
+    json_number(json, "period", attr->freq ? 0 : attr->sample_period);
+    json_number(json, "frequency", attr->freq ? attr->sample_freq : 0);
+    json_hex(json, "sample_type", attr->sample_type);
+    json_bool(json, "context_switch", attr->context_switch);
+    json_bool(json, "cpu_wide", event->cpu_wide);
+    json_string(json, "cpus", cpus);
+    json_close_object(json);
+}
+
+static void write_if_known(struct json *json, const char *key, uint64_t value, bool known)
+{
+    if (known)
+        json_number(json, key, value);
+    else
+        json_string(json, key, NULL);
+}
+
+void plan_json(const struct plan *plan, struct json *json)
+{
+    const struct buffer_plan *buffers = &plan->buffers;
+    const uint64_t limit = plan->access.lock_limit;
+
+    json_open_array(json, "events");
+    array_each (event, &plan->events)
+        write_event(plan, event, json);
+    json_close_array(json);
+    if (!plan->events.count)
+        return;
+    json_open_object(json, "buffers");
+    json_bool(json, "per_cpu", plan->context.per_cpu);
+    json_number(json, "aux_size", buffers->aux_size);
+    json_number(json, "data_size", buffers->data_size);
+    write_if_known(json, "aux_rings", buffers->aux_rings, buffers->locked);
+    write_if_known(json, "data_rings", buffers->data_rings, buffers->locked);
+    write_if_known(json, "locked_bytes", buffers->locked, buffers->locked);
+    write_if_known(json, "lock_limit", limit, limit != NO_LOCK_LIMIT);
+    json_close_object(json);
+}

@@ -1,0 +1,106 @@
+/* auxcap record: captures, then takes a quick look. All its own text goes to standard error. */
+#include "pmu/base/text.h"
+#include "src/capture/capture.h"
+#include "src/capture/child.h"
+#include "src/cli/request_arguments.h"
+#include "src/report/dump.h"
+#include "src/report/summary.h"
+
+#include <signal.h>
+
+enum {
+    DEFAULT_PACKETS_SHOWN = 10
+};
+
+static void show_packets(struct recording *recording, const struct record_options *options)
+{
+    const uint64_t usual = options->quiet.on ? 0 : DEFAULT_PACKETS_SHOWN;
+    const struct dump_options dump = {.limit = is_given(options->dump.place) ? options->dump.value
+                                                                             : usual};
+
+    dump_recording(recording, &dump, &standard_error);
+}
+
+static void take_a_look(const char *path, const struct record_options *options)
+{
+    struct problems problems = {0};
+    struct recording recording;
+
+    /* The command's status is still to be returned, whatever becomes of standard error. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (recording_open(&recording, path, NULL, &problems)) {
+        struct tally tally = tally_recording(&recording, !options->quiet.on);
+
+        if (options->quiet.on)
+            summary_losses(&recording, &tally, &standard_error);
+        else
+            summary_text(&recording, &tally, &standard_error);
+        show_packets(&recording, options);
+        tally_free(&tally);
+    }
+    recording_close(&recording);
+    show_problems(&problems);
+}
+
+static int capture(struct plan *plan, const struct record_options *options,
+                   const struct arguments *arguments, struct problems *problems)
+{
+    const struct capture_job job = {
+        .plan = plan,
+        .command = arguments->operands,
+        .output = text_or(option_value(arguments, "--output"), DEFAULT_FILE),
+        .argv = arguments->argv,
+        .show_problems = show_problems,
+    };
+
+    if (is_given(plan->chosen_section) && !options->quiet.on)
+        out_line(&standard_error, "auxcap: tracing with %s (%s:%u)", plan->family->name,
+                 plan->chosen_section.file, plan->chosen_section.line);
+
+    const struct capture_result result = capture_run(&job, problems);
+    show_problems(problems);
+    if (result.has_file)
+        take_a_look(job.output, options);
+    return result.status;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct problems problems = {0};
+    struct request request;
+    struct machine *machine = NULL;
+    struct plan plan = {0};
+    int status = STATUS_OWN_FAILURE;
+
+    if (request_from_arguments(&request, arguments, &problems)) {
+        machine = machine_open(NULL, &problems);
+        plan_build(&plan, &request, machine, &problems);
+    }
+    if (!problems.errors && !arguments->operands[0])
+        usage_error(&record_command, "record needs a command to run: auxcap record -- COMMAND");
+    else if (!problems.errors)
+        status = capture(&plan, &request.options, arguments, &problems);
+    show_problems(&problems);
+    plan_free(&plan);
+    machine_close(machine);
+    request_free(&request);
+    return status;
+}
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "-- COMMAND...",
+    .summary = "Record a command's trace into a perf.data file, then take a quick look",
+    .options =
+        (const struct cli_option[]){
+            REQUEST_OPTIONS,
+            {"--output", 'o', "FILE", "where to record (" DEFAULT_FILE " unless told)"},
+            {0},
+        },
+    .takes_record_options = true,
+    .runs_a_command = true,
+    .max_operands = -1,
+    .usage_status = STATUS_OWN_FAILURE,
+    .run = run,
+};

@@ -1,0 +1,15 @@
+/* The part of the command line that `check` and `record` share. */
+#pragma once
+
+#include "config/request.h"
+#include "src/cli/cli.h"
+
+#define REQUEST_OPTIONS                                                                            \
+    {"--profile", 'p', "PROFILE", "the profile to use; options override it"},                      \
+    {                                                                                              \
+        "--event", 'e', "EVENT", "an event in perf's spelling, such as intel_pt/cyc/u; repeatable" \
+    }
+
+/* False if the profile could not be read, which leaves nothing worth planning. */
+bool request_from_arguments(struct request *request, const struct arguments *arguments,
+                            struct problems *problems);
