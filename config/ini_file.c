@@ -156,7 +156,9 @@ static int take_setting(void *user, const char *section, const char *key, const 
 
 ini_section_list ini_file_parse(char *text, const char *path, struct problems *problems)
 {
-    struct parser parser = {.cursor = text, .place = IN_FILE(path), .problems = problems};
+    struct parser parser = {.place = IN_FILE(path), .problems = problems};
+
+    parser.cursor = text;
 
     if (ini_parse_stream(read_line, &parser, take_setting, &parser) != 0)
         fail(problems, path, "this is not an INI file");

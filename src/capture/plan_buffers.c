@@ -113,8 +113,10 @@ static void check_lock_limit(const struct planner *planner)
 
 static void set_watermarks(struct plan *plan)
 {
+    if (!plan->family || !plan->family->wakeups_per_ring)
+        return;
     array_each (event, &plan->events) {
-        if (event->role == ROLE_TRACE && plan->family->wakeups_per_ring)
+        if (event->role == ROLE_TRACE)
             event->attr.fields.aux_watermark =
                 (uint32_t)(plan->buffers.aux_size / plan->family->wakeups_per_ring);
     }

@@ -1,0 +1,1 @@
+"""Tests that run auxcap on this machine."""

@@ -1,0 +1,1 @@
+"""What the command tests and the VM tests share."""

@@ -1,0 +1,1 @@
+"""Tests that record through a real kernel in QEMU."""

@@ -1,0 +1,290 @@
+/* What all the fake PMUs share: a timer that plays the hardware, writing into the AUX ring. */
+#include "fake_trace.h"
+
+#include <linux/crc32.h>
+#include <linux/hrtimer.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+
+#define TICK ms_to_ktime(1)
+
+/* One trace runs on a CPU at a time. */
+struct tracer {
+    struct perf_event *event;
+    struct perf_output_handle handle;
+    struct stream *stream; /* NULL unless a transfer is open */
+    size_t written;        /* in that transfer */
+    struct hrtimer timer;
+};
+
+static DEFINE_PER_CPU(struct tracer, tracers);
+
+/* Totals that the traced workload watches. */
+static atomic_t total_bytes, total_stalls;
+module_param_named(bytes, total_bytes.counter, int, 0444);
+module_param_named(stalls, total_stalls.counter, int, 0444);
+
+static struct fake_pmu *fake_of(const struct perf_event *event)
+{
+    return container_of(event->pmu, struct fake_pmu, pmu);
+}
+
+void unit_add(struct stream *stream, const void *bytes, size_t size)
+{
+    if (WARN_ON(size > UNIT_LIMIT - stream->unit_size))
+        return;
+    memcpy(stream->unit + stream->unit_size, bytes, size);
+    stream->unit_size += size;
+}
+
+void unit_add_le(struct stream *stream, u64 value, size_t size)
+{
+    const __le64 bytes = cpu_to_le64(value);
+
+    unit_add(stream, &bytes, size);
+}
+
+static void lose_trace(struct stream *stream)
+{
+    if (!stream || stream->stalled)
+        return;
+    stream->stalled = stream->needs_sync = true;
+    stream->sequence += SEQUENCE_GAP;
+    stream->unit_size = stream->unit_done = 0;
+    stream->stalls++;
+    atomic_inc(&total_stalls);
+}
+
+static void begin_transfer(struct tracer *tracer)
+{
+    struct perf_event *owner = tracer->event->parent ?: tracer->event;
+
+    tracer->written = 0;
+    tracer->stream = perf_aux_output_begin(&tracer->handle, tracer->event);
+    if (!tracer->stream)
+        lose_trace(owner->pmu_private);
+}
+
+static void end_transfer(struct tracer *tracer, u64 flags)
+{
+    if (!tracer->stream)
+        return;
+    perf_aux_output_flag(&tracer->handle, flags);
+    perf_aux_output_end(&tracer->handle, tracer->written);
+    tracer->stream = NULL;
+}
+
+static size_t room_left(const struct tracer *tracer)
+{
+    return tracer->handle.size - tracer->written;
+}
+
+static void write_unit(struct tracer *tracer, size_t size)
+{
+    struct stream *stream = tracer->stream;
+    const u8 *bytes = stream->unit + stream->unit_done;
+
+    for (size_t i = 0; i < size; i++)
+        stream->ring[(tracer->handle.head + tracer->written++) & (stream->ring_size - 1)] =
+            bytes[i];
+    stream->crc = crc32_le(stream->crc, bytes, size);
+    stream->unit_done += size;
+    stream->bytes += size;
+    stream->stalled = false;
+    atomic_add((int)size, &total_bytes);
+}
+
+/* Returns false if the ring is full. */
+static bool write_tick(struct tracer *tracer)
+{
+    struct stream *stream = tracer->stream;
+
+    for (size_t done = 0, size; done < settings.rate; done += size) {
+        const size_t room = room_left(tracer);
+
+        if (settings.patient && room < stream->ring_size / 4)
+            return true;
+        if (stream->unit_done == stream->unit_size) {
+            stream->unit_size = stream->unit_done = 0;
+            stream->pmu->produce(stream);
+        }
+        size = stream->unit_size - stream->unit_done;
+        if (settings.split)
+            size = min3(size, room, settings.rate - done);
+        if (!size || size > room)
+            return false;
+        write_unit(tracer, size);
+    }
+    return true;
+}
+
+static enum hrtimer_restart tick(struct hrtimer *timer)
+{
+    struct tracer *tracer = container_of(timer, struct tracer, timer);
+    const struct perf_output_handle *handle = &tracer->handle;
+    struct stream *stream = tracer->stream;
+    bool has_room;
+
+    if (!stream)
+        return HRTIMER_NORESTART;
+    has_room = write_tick(tracer);
+    if (!has_room && !settings.silent) {
+        lose_trace(stream);
+        end_transfer(tracer, PERF_AUX_FLAG_TRUNCATED);
+    } else if (handle->head + tracer->written >= handle->wakeup ||
+               room_left(tracer) < stream->ring_size / 4) {
+        end_transfer(tracer, 0);
+        begin_transfer(tracer);
+    }
+    hrtimer_forward_now(timer, TICK);
+    return tracer->stream ? HRTIMER_RESTART : HRTIMER_NORESTART;
+}
+
+static void start_event(struct perf_event *event, int flags)
+{
+    struct tracer *tracer = this_cpu_ptr(&tracers);
+
+    (void)flags;
+    event->hw.state = 0;
+    begin_transfer(tracer);
+    if (tracer->stream)
+        hrtimer_start(&tracer->timer, TICK, HRTIMER_MODE_REL_PINNED_HARD);
+}
+
+static void stop_event(struct perf_event *event, int flags)
+{
+    struct tracer *tracer = this_cpu_ptr(&tracers);
+    const struct stream *stream = tracer->stream;
+
+    (void)flags;
+    hrtimer_try_to_cancel(&tracer->timer);
+    /* Like real hardware, it stops between packets if there is room. */
+    if (stream)
+        write_unit(tracer, min(stream->unit_size - stream->unit_done, room_left(tracer)));
+    end_transfer(tracer, 0);
+    event->hw.state = PERF_HES_STOPPED | PERF_HES_UPTODATE;
+}
+
+static int add_event(struct perf_event *event, int flags)
+{
+    struct tracer *tracer = this_cpu_ptr(&tracers);
+
+    if (tracer->event)
+        return -EBUSY;
+    tracer->event = event;
+    event->hw.state = PERF_HES_STOPPED;
+    if (flags & PERF_EF_START)
+        start_event(event, 0);
+    return 0;
+}
+
+static void delete_event(struct perf_event *event, int flags)
+{
+    stop_event(event, flags);
+    this_cpu_ptr(&tracers)->event = NULL;
+}
+
+static void read_event(struct perf_event *event)
+{
+    (void)event;
+}
+
+static int init_event(struct perf_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    int error;
+
+    if (attr->type != event->pmu->type)
+        return -ENOENT;
+    error = fake_of(event)->check_event(event);
+    if (!event->parent)
+        log_line("open pmu=%s cpu=%d error=%d config=%#llx config1=%#llx config2=%#llx period=%llu "
+                 "user=%d kernel=%d\n",
+                 fake_of(event)->name, event->cpu, error, attr->config, attr->config1,
+                 attr->config2, attr->sample_period, !attr->exclude_user, !attr->exclude_kernel);
+    return error;
+}
+
+static void *setup_aux(struct perf_event *event, void **addresses, int count, bool overwrite)
+{
+    struct page **pages;
+    struct stream *stream;
+
+    if (overwrite)
+        return NULL;
+    pages = kvcalloc(count, sizeof *pages, GFP_KERNEL);
+    stream = kzalloc(sizeof *stream, GFP_KERNEL);
+    for (int i = 0; pages && i < count; i++)
+        pages[i] = virt_to_page(addresses[i]);
+    if (pages && stream)
+        *stream = (struct stream){.pmu = fake_of(event),
+                                  .attr = event->attr,
+                                  .cpu = event->cpu,
+                                  .ring = vmap(pages, count, VM_MAP, PAGE_KERNEL),
+                                  .ring_size = (size_t)count << PAGE_SHIFT,
+                                  .needs_sync = true,
+                                  .crc = ~0U};
+    kvfree(pages);
+    if (stream && !stream->ring) {
+        kfree(stream);
+        return NULL;
+    }
+    event->pmu_private = stream;
+    return stream;
+}
+
+static void free_aux(void *private)
+{
+    struct stream *stream = private;
+
+    log_line("ring pmu=%s cpu=%d size=%zu bytes=%llu crc=%#x stalls=%u\n", stream->pmu->name,
+             stream->cpu, stream->ring_size, stream->bytes, ~stream->crc, stream->stalls);
+    vunmap(stream->ring);
+    kfree(stream);
+}
+
+static int register_pmu(struct fake_pmu *fake)
+{
+    fake->pmu = (struct pmu){
+        .module = THIS_MODULE,
+        .task_ctx_nr = perf_sw_context,
+        .capabilities = PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE,
+        .event_init = init_event,
+        .add = add_event,
+        .del = delete_event,
+        .start = start_event,
+        .stop = stop_event,
+        .read = read_event,
+        .setup_aux = setup_aux,
+        .free_aux = free_aux,
+    };
+    return perf_pmu_register(&fake->pmu, fake->name, -1) ?: add_sysfs_files(fake);
+}
+
+/* The kernel patches its scheduler when the first task event opens and when the last one closes. */
+static int keep_scheduler_patched(void)
+{
+    struct perf_event_attr attr = {
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof attr, .config = PERF_COUNT_SW_DUMMY};
+
+    return PTR_ERR_OR_ZERO(perf_event_create_kernel_counter(&attr, -1, current, NULL, NULL));
+}
+
+/* There is no way out: the guest is switched off with the module in it. */
+static int __init fake_trace_init(void)
+{
+    int cpu;
+
+    for_each_possible_cpu (cpu) {
+        struct hrtimer *timer = &per_cpu_ptr(&tracers, cpu)->timer;
+
+        hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+        timer->function = tick;
+    }
+    return log_init() ?: keep_scheduler_patched() ?: register_pmu(&fake_intel_pt);
+}
+
+module_init(fake_trace_init);
+MODULE_DESCRIPTION("Trace PMUs without hardware, for testing auxcap");
+MODULE_LICENSE("Dual MIT/GPL");

@@ -1,0 +1,67 @@
+/*
+ * A driver for trace hardware that is not there. Its packets are invented and numbered, but its
+ * rings, wake-ups and AUX records all go through the kernel's own code.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+enum {
+    UNIT_LIMIT = 256,
+    SEQUENCE_GAP = 1000000, /* the jump in the numbering that stands for lost trace */
+};
+
+/* One AUX ring and the trace in it. Inherited events write into their parent's. */
+struct stream {
+    const struct fake_pmu *pmu;
+    struct perf_event_attr attr;
+    int cpu;
+    u8 *ring;
+    size_t ring_size;
+
+    u64 sequence;
+    bool needs_sync; /* at the start, and after a gap */
+    u64 synced_at;
+    u8 unit[UNIT_LIMIT]; /* the packets that go into the ring next */
+    size_t unit_size;
+    size_t unit_done;
+
+    /* What the ring was given, for the test to compare the file with. */
+    u64 bytes;
+    u32 crc;
+    unsigned int stalls;
+    bool stalled;
+};
+
+struct fake_pmu {
+    const char *name;
+    const char *const *files; /* "path:content"; ends with NULL */
+    int (*check_event)(struct perf_event *event);
+
+    /* Puts the next few packets in the stream's unit. */
+    void (*produce)(struct stream *stream);
+
+    struct pmu pmu;
+    struct list_head entries; /* in sysfs */
+};
+
+extern struct fake_pmu fake_intel_pt;
+
+void unit_add(struct stream *stream, const void *bytes, size_t size);
+void unit_add_le(struct stream *stream, u64 value, size_t size);
+
+int add_sysfs_files(struct fake_pmu *fake);
+
+/* A line in /proc/fake_trace. Writing to that file empties it, and resets the settings. */
+void log_line(const char *format, ...) __printf(1, 2);
+int log_init(void);
+
+/* Module parameters that a scenario may set. */
+struct settings {
+    unsigned int rate; /* bytes for each millisecond that a traced task runs */
+    bool patient;      /* wait for the reader, so that a busy host cannot cause loss */
+    bool split;        /* end a transfer anywhere, not only between packets */
+    bool silent;       /* fill the ring without saying TRUNCATED */
+};
+
+extern struct settings settings;

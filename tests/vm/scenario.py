@@ -1,0 +1,122 @@
+"""A VM test is a shell script for the guest, and a method that judges what the script left.
+
+Each kernel boots once, for the scripts of all the tests that were selected.
+"""
+import collections
+import functools
+import sys
+import textwrap
+import types
+import zlib
+
+from support import perfdata
+from support.case import Case, packet_lines
+from vm.guest import Guest
+
+X86_KERNELS = ("6.1-amd64", "6.12-amd64")
+SEQUENCE_GAP = 1000000
+
+PRELUDE = """\
+driver() { for each; do echo "${each#*=}" >"/sys/module/fake_trace/parameters/${each%=*}"; done; }
+paranoid() { echo "$1" >/proc/sys/kernel/perf_event_paranoid; }
+as_user() { /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups "$@"; }
+"""
+
+selected = collections.defaultdict(dict)
+
+
+def script(text):
+    def attach(method):
+        method.script = PRELUDE + textwrap.dedent(text)
+        return method
+
+    return attach
+
+
+def on_kernels(*kernels):
+    """Makes a test class for each kernel out of a class of tests."""
+
+    def make(tests):
+        for kernel in kernels:
+            name = f"{tests.__name__}_{kernel.replace('.', '_').replace('-', '_')}"
+            members = {"kernel": kernel, "__module__": tests.__module__}
+            setattr(sys.modules[tests.__module__], name, type(name, (tests, Scenario), members))
+        return tests
+
+    return make
+
+
+@functools.lru_cache(maxsize=None)
+def results_of(kernel):
+    try:
+        guest = Guest(kernel)
+        guest.run(selected[kernel])
+        return guest.results
+    except Exception as error:  # kept, so that a broken guest is not booted again for every test
+        return error
+
+
+def parse_log_line(line):
+    kind, *fields = line.split()
+    pairs = (field.split("=") for field in fields)
+    return types.SimpleNamespace(
+        kind=kind, **{key: value if key == "pmu" else int(value, 0) for key, value in pairs}
+    )
+
+
+class Scenario(Case):
+    kernel = None
+
+    def __init__(self, method_name="runTest"):
+        super().__init__(method_name)
+        method = getattr(self, method_name, None)
+        if method:
+            self.name = method.__qualname__
+            selected[self.kernel][self.name] = method.script
+
+    def setUp(self):
+        super().setUp()
+        results = results_of(self.kernel)
+        if isinstance(results, Exception):
+            self.fail(results)
+        self.folder = results / self.name
+        self.path = self.folder / "perf.data"
+        self.status = int(self.text("status"))
+        self.stdout = self.text("stdout")
+        self.stderr = self.text("stderr")
+        log = list(map(parse_log_line, self.text("driver").splitlines()))
+        self.opens = [line for line in log if line.kind == "open"]
+        self.rings = [line for line in log if line.kind == "ring"]
+
+    def text(self, name):
+        return (self.folder / name).read_text()
+
+    @functools.cached_property
+    def file(self):
+        return perfdata.File(self.path)
+
+    def assertStatus(self, status):
+        self.assertEqual(self.status, status, self.stderr)
+
+    def assertAllBytesArrived(self):
+        """The file has exactly what the driver put in each ring: by length and by checksum."""
+        self.assertTrue(any(ring.bytes for ring in self.rings))
+        for ring in self.rings:
+            stream = self.file.stream(ring.cpu)
+            self.assertIn(len(stream) - ring.bytes, range(8))
+            self.assertEqual(zlib.crc32(stream[: ring.bytes]), ring.crc)
+
+    def assertNoLoss(self):
+        self.assertAllBytesArrived()
+        self.assertEqual([ring.stalls for ring in self.rings], [0] * len(self.rings))
+        summary = self.json("summary", self.path)
+        self.assertTrue(summary["complete"])
+        self.assertEqual((summary["truncated"], summary["packets"].get("BAD")), (0, None))
+
+    def assertCountsUp(self, numbers):
+        self.assertSameLines(numbers, range(len(numbers)))
+
+    def assertPerfListsTheSame(self):
+        ours = packet_lines(self.auxcap("dump", self.path).stdout)
+        for perf in self.perfs():
+            self.assertSameLines(ours, packet_lines(perf("report", "-D", "-fi", self.path).stdout))

@@ -1,0 +1,208 @@
+/*
+ * The command that the tests record. Its arguments are steps, run in order:
+ *
+ *   spin MS       use that much CPU time
+ *   trace BYTES   spin until the test driver has made that many more bytes; fail if it never does
+ *   overflow      stop auxcap, spin until the driver has met a full ring, and continue auxcap
+ *   flood COUNT   stop auxcap, change name that many times, and leave auxcap stopped
+ *   resume        continue auxcap
+ *   cpu N         move to that CPU
+ *   fork COUNT    that many processes run the remaining steps; so does "threads COUNT"
+ *   nap           sleep for a moment
+ *   say TEXT      print a line
+ *   interrupt     send SIGINT to the process group, as a terminal would
+ *   kill SIGNAL   send that to auxcap
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    PATIENCE_MS = 20000,
+    TASK_LIMIT = 64,
+};
+
+static pid_t recorder;
+
+static long cpu_time_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+__attribute__((noinline)) static void busy_loop(void)
+{
+    for (volatile int i = 0; i < 100000; i++)
+        ;
+}
+
+static void spin(long milliseconds)
+{
+    for (const long end = cpu_time_ms() + milliseconds; cpu_time_ms() < end;)
+        busy_loop();
+}
+
+static long driver_counter(const char *name)
+{
+    char text[128];
+
+    snprintf(text, sizeof text, "/sys/module/fake_trace/parameters/%s", name);
+
+    FILE *file = fopen(text, "re");
+    if (!file || !fgets(text, sizeof text, file))
+        abort();
+    fclose(file);
+    return strtol(text, NULL, 10);
+}
+
+/* It never sleeps, since a context switch can revive a trace that the recorder failed to restart.
+ */
+static void await_counter(const char *name, long increase)
+{
+    const long goal = driver_counter(name) + increase;
+    const long deadline = cpu_time_ms() + PATIENCE_MS;
+
+    while (driver_counter(name) < goal) {
+        if (cpu_time_ms() > deadline) {
+            fprintf(stderr, "workload: the driver's count of %s stands still\n", name);
+            kill(recorder, SIGCONT);
+            _exit(99);
+        }
+        busy_loop();
+    }
+}
+
+static void trace(long bytes)
+{
+    await_counter("bytes", bytes);
+}
+
+static void overflow(long unused)
+{
+    (void)unused;
+    kill(recorder, SIGSTOP);
+    await_counter("stalls", 1);
+    kill(recorder, SIGCONT);
+}
+
+static void flood(long count)
+{
+    kill(recorder, SIGSTOP);
+    usleep(100000);
+    while (count--)
+        prctl(PR_SET_NAME, "flood");
+}
+
+static void resume(long unused)
+{
+    (void)unused;
+    kill(recorder, SIGCONT);
+}
+
+static void move_to_cpu(long cpu)
+{
+    cpu_set_t set;
+
+    CPU_ZERO(&set);
+    CPU_SET((size_t)cpu, &set);
+    if (sched_setaffinity(0, sizeof set, &set) != 0)
+        abort();
+}
+
+static void nap(long unused)
+{
+    (void)unused;
+    usleep(2000);
+}
+
+static void interrupt(long unused)
+{
+    (void)unused;
+    kill(0, SIGINT);
+}
+
+static void kill_recorder(long signal_number)
+{
+    kill(recorder, (int)signal_number);
+}
+
+static const struct step {
+    const char *name;
+    bool takes_number;
+    void (*run)(long number);
+} steps[] = {
+    {"spin", true, spin},          {"trace", true, trace},
+    {"overflow", false, overflow}, {"flood", true, flood},
+    {"resume", false, resume},     {"cpu", true, move_to_cpu},
+    {"nap", false, nap},           {"interrupt", false, interrupt},
+    {"kill", true, kill_recorder}, {0},
+};
+
+static void *run_steps(void *words);
+
+static void run_in_threads(long count, char **words)
+{
+    pthread_t threads[TASK_LIMIT];
+
+    for (long i = 0; i < count; i++)
+        pthread_create(&threads[i], NULL, run_steps, words);
+    for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+/* Returns only in the children. */
+static void fork_children(long count)
+{
+    int failed = 0;
+
+    while (count--) {
+        if (fork() == 0)
+            return;
+    }
+    for (int status; wait(&status) > 0;)
+        failed |= status;
+    _exit(failed ? 99 : 0);
+}
+
+static void *run_steps(void *words)
+{
+    for (char **word = words; *word; word++) {
+        const long number = word[1] ? strtol(word[1], NULL, 0) : 0;
+        const struct step *step = steps;
+
+        while (step->name && strcmp(step->name, *word) != 0)
+            step++;
+        if (step->name) {
+            step->run(number);
+            word += step->takes_number;
+        } else if (strcmp(*word, "say") == 0) {
+            dprintf(STDOUT_FILENO, "%s\n", *++word);
+        } else if (strcmp(*word, "fork") == 0) {
+            fork_children(number);
+            word++;
+        } else if (strcmp(*word, "threads") == 0 && number <= TASK_LIMIT) {
+            run_in_threads(number, word + 2);
+            break;
+        } else {
+            abort();
+        }
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    recorder = getppid();
+    run_steps(argv + (argc > 0));
+    return 0;
+}
