@@ -24,7 +24,7 @@ ifneq ($(filter deps,$(MAKECMDGOALS)),)
 LATER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
 .PHONY: deps $(LATER_GOALS)
 deps:
-	@.ci/install-deps $(LATER_GOALS)
+	@CROSS_COMPILE='$(CROSS_COMPILE)' .ci/install-deps $(LATER_GOALS)
 	$(if $(LATER_GOALS),@$(MAKE) --no-print-directory $(LATER_GOALS))
 $(LATER_GOALS): deps
 	@:
@@ -38,7 +38,27 @@ ALL_CFLAGS = $(LANGUAGE) -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLA
 ALL_LDFLAGS = -pthread $(if $(filter 1,$(STATIC)),-static) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS)
 LIBRARIES = -linih -lcap -lpfm
 
+# For a cross build, `make deps` unpacks the other architecture's libraries here.
+TRIPLET = $(notdir $(CROSS_COMPILE:%-=%))
+SYSROOT = $(if $(TRIPLET),$(wildcard .cache/cross/$(TRIPLET)))
+ifneq ($(SYSROOT),)
+ALL_CFLAGS += -isystem $(SYSROOT)/usr/include -isystem $(SYSROOT)/usr/include/$(TRIPLET)
+ALL_LDFLAGS += -L$(SYSROOT)/usr/lib/$(TRIPLET)
+endif
+
 SOURCES := $(sort $(shell find pmu config src -name '*.c'))
+
+# An optional library is used if its header is there. OPENCSD=0 leaves it out regardless.
+has_header = $(shell $(CC) $(ALL_CFLAGS) -E -include $(1) -x c /dev/null >/dev/null 2>&1 && echo 1)
+ifeq ($(origin OPENCSD),undefined)
+OPENCSD := $(call has_header,opencsd/c_api/opencsd_c_api.h)
+endif
+SOURCES := $(filter-out %/$(if $(filter 1,$(OPENCSD)),lister_absent.c,lister.c),$(SOURCES))
+ifeq ($(OPENCSD)$(STATIC),11)
+ALL_CFLAGS += -DOPENCSD_IS_LINKED
+LIBRARIES += -lopencsd_c_api -lopencsd -lstdc++
+endif
+
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 CORE_OBJECTS := $(filter-out $(O)/src/cli/%,$(OBJECTS))
 
@@ -55,7 +75,7 @@ $(O)/%.o: %.c $(O)/flags
 	$(Q)$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # Changes only when the flags do, so that everything is then built again.
-FLAGS = $(subst ','\'',$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(LIBRARIES))
+FLAGS = $(subst ','\'',$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(LIBRARIES) $(OPENCSD))
 $(O)/flags: FORCE
 	@mkdir -p $(@D)
 	@echo '$(FLAGS)' | cmp -s - $@ || echo '$(FLAGS)' >$@

@@ -4,9 +4,7 @@
 
 #define MODIFIER_LETTERS "ukhpGH"
 
-enum {
-    MAX_PRECISE = 3
-};
+enum { MAX_PRECISE = 3 };
 
 static bool are_modifiers(const char *text)
 {

@@ -58,6 +58,9 @@ void request_add_profile_text(struct request *request, char *text, const char *p
     ini_section_list sections = ini_file_parse(text, path, problems);
 
     request->profile = path;
+    if (!sections.count && !problems->errors)
+        problem_warning(problems, IN_FILE(path), NULL,
+                        "this profile has no sections, so the defaults apply");
     array_each (section, &sections) {
         if (same_name(section->name, "record"))
             read_record_section(request, section, problems);

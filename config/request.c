@@ -18,7 +18,11 @@ static struct event_request *find_section(const struct request *request, const c
     array_each (section, &request->traces) {
         if (same_name(section->name, name))
             return section;
-        if (!found && !section->from_flag && same_trace_family(section->name, name))
+        /* Two PMUs of one family are separate requests; a family and one of its PMUs are not. */
+        const struct family *family = family_of(name);
+        if (!found && !section->from_flag && family && family == family_of(section->name) &&
+            (family->is_meant || same_name(family->name, name) ||
+             same_name(family->name, section->name)))
             found = section;
     }
     return found;

@@ -7,8 +7,11 @@
 void event_config_init(struct event_config *config, const struct pmu *pmu, struct place place)
 {
     *config = (struct event_config){.pmu = pmu, .place = place, .rate_place = place};
-    if (pmu)
-        config->formats = pmu_formats(pmu);
+    if (!pmu)
+        return;
+    config->formats = pmu_formats(pmu);
+    config->cpus = pmu->cpus;
+    config->cpus_known = pmu->cpus_source != PMU_ON_ALL_CPUS;
 }
 
 void event_config_free(struct event_config *config)
@@ -16,6 +19,8 @@ void event_config_free(struct event_config *config)
     format_list_free(&config->formats);
     free(config->given.items);
     free(config->label);
+    setting_list_free(&config->extras);
+    free(config->list.items);
 }
 
 uint64_t event_config_get(const struct event_config *config, const char *term)
@@ -60,6 +65,15 @@ static const struct place *find_place(const struct event_config *config, const c
 bool event_config_is_given(const struct event_config *config, const char *term)
 {
     return find_place(config, term) != NULL;
+}
+
+bool event_config_was_refused(const struct event_config *config, const char *term)
+{
+    array_each (given, &config->given) {
+        if (!given->applied && same_name(given->format->name, term))
+            return true;
+    }
+    return false;
 }
 
 struct place event_config_place(const struct event_config *config, const char *term)

@@ -7,11 +7,14 @@
 struct given_term {
     const struct format *format;
     struct place place;
+    bool applied; /* false if its value had a problem */
 };
 
 struct event_config {
     const struct pmu *pmu; /* NULL for an event that is known by a generic name only */
     format_list formats;
+    struct cpuset cpus; /* on which it is opened */
+    bool cpus_known;
     struct place place; /* of the section or the option */
     uint64_t words[CONFIG_WORDS];
     struct place word_places[CONFIG_WORDS]; /* where a whole word was given, if it was */
@@ -21,7 +24,15 @@ struct event_config {
     uint64_t period;
     uint64_t frequency;
     struct place rate_place;
+    bool rate_is_term;
     char *label;
+
+    setting_list extras; /* terms that do not go into the attr */
+
+    /* What the family's check() has made of it all. */
+    word_list list;
+    uint64_t sample_type;
+    uint64_t min_aux_size;
 };
 
 void event_config_init(struct event_config *config, const struct pmu *pmu, struct place place);
@@ -34,6 +45,9 @@ uint64_t event_config_mask(const struct event_config *config, const char *term);
 
 /* Whether the user set the term, by name or as part of a whole word. */
 bool event_config_is_given(const struct event_config *config, const char *term);
+
+/* Whether the user tried to, with a value that has been reported. */
+bool event_config_was_refused(const struct event_config *config, const char *term);
 
 /* Where the user set the term; failing that, where the event was asked for. */
 struct place event_config_place(const struct event_config *config, const char *term);

@@ -4,12 +4,18 @@
 
 #include <fnmatch.h>
 
-extern const struct family intel_pt_family;
+extern const struct family intel_pt_family, cs_etm_family, arm_spe_family, intel_bts_family,
+    hisi_ptt_family, hisi_pmcu_family;
 
-const struct family *const families[] = {&intel_pt_family, NULL};
+const struct family *const families[] = {&intel_pt_family,
+                                         &cs_etm_family,
+                                         &arm_spe_family,
+                                         &intel_bts_family,
+                                         &hisi_ptt_family,
+                                         &hisi_pmcu_family,
+                                         NULL};
 
-static const char *const foreign_sources[] = {"intel_bts",  "arm_spe*", "cs_etm",  "hisi_ptt*",
-                                              "hisi_pmcu*", "soft_pt",  "cpum_sf", "vpa_dtl"};
+static const char *const foreign_sources[] = {"soft_pt", "cpum_sf", "vpa_dtl"};
 
 const struct family *family_of(const char *name)
 {
@@ -24,13 +30,8 @@ const struct family *family_of(const char *name)
 bool is_trace_name(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(foreign_sources); i++) {
-        if (fnmatch(foreign_sources[i], name, FNM_CASEFOLD) == 0)
+        if (same_name(foreign_sources[i], name))
             return true;
     }
     return family_of(name) != NULL;
-}
-
-bool same_trace_family(const char *left, const char *right)
-{
-    return same_name(left, right) || (family_of(left) && family_of(left) == family_of(right));
 }

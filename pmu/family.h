@@ -10,7 +10,9 @@
 
 /* How a trace is going to be taken. */
 struct trace_context {
+    struct machine *machine;
     bool per_cpu; /* else one buffer follows one thread */
+    bool timed;   /* records carry the time, so a decoder will expect it in the trace too */
 };
 
 /* The kernel's conversion from the CPU's counter to the time in perf records. */
@@ -32,10 +34,24 @@ enum switch_records {
 
 /* A trace whose events are open: what the AUXTRACE_INFO record is made from. */
 struct trace_run {
-    const struct event_config *config;
+    const struct event_config *config; /* of the first PMU, if there are several */
     struct trace_context context;
     enum switch_records switches;
     struct trace_clock clock;
+};
+
+/* What an AUX_OUTPUT_HW_ID record says. */
+struct hardware_id {
+    int cpu;
+    uint64_t value;
+};
+
+typedef ARRAY_OF(struct hardware_id) hardware_id_list;
+
+enum trace_target {
+    TRACES_TASKS,      /* per CPU or per thread */
+    TRACES_THREADS,    /* per thread alone, as nothing in the trace says who ran */
+    TRACES_ITS_DEVICE, /* whoever runs: one event, on one of its CPUs, without a scope */
 };
 
 struct family {
@@ -46,19 +62,52 @@ struct family {
     const struct term_rule *terms; /* ends with a row that has no name */
     const char *const *files;      /* patterns for its own sysfs files; ends with NULL */
 
+    enum trace_target target;
+    bool by_default;       /* it may be used without being named */
+    bool has_period;       /* it samples, and check() settles the config's period */
+    bool needs_perfmon;    /* even for user space alone */
+    bool ends_when_full;   /* it must not be restarted */
+    const char *time_term; /* turns its timestamps on; NULL if it has none */
+    uint64_t sample_type;  /* what perf's decoder expects in the attr */
+
     uint64_t min_aux_size;
+    uint64_t default_aux_size; /* 0 for the usual one */
     unsigned wakeups_per_ring; /* sets aux_watermark; 0 leaves it to the kernel */
+
+    /* What to suspect when the driver refuses an event or a buffer that passed the checks. */
+    const char *open_hint;
+    const char *map_hint;
+
+    void (*write_info)(const struct trace_run *run, word_list *words);
+
+    /* The rest may be NULL. */
+
+    /* For a PMU that has no cpumask. False if sysfs does not tell. */
+    bool (*find_cpus)(const struct pmu *pmu, struct cpuset *cpus);
+
+    /* Where only one of the family's PMUs can be used: whether these settings mean this one. */
+    bool (*is_meant)(const struct pmu *pmu, const setting_list *settings);
 
     void (*set_defaults)(struct event_config *config, const struct trace_context *context);
 
-    /* The rules that involve more than one term. The term table has been applied already. */
-    void (*check)(const struct event_config *config, const struct trace_context *context,
+    /* The rules that the term table cannot express. That has been applied already. */
+    void (*check)(struct event_config *config, const struct trace_context *context,
                   struct problems *problems);
 
-    /* Whether a decoder can match context switches with this trace. */
-    bool (*has_timestamps)(const struct event_config *config);
+    /* Sets up what lies outside the attr. `*saved`, which the caller frees, is for restore(). */
+    bool (*prepare)(const struct event_config *config, char **saved, struct problems *problems);
+    void (*restore)(const struct event_config *config, const char *saved,
+                    struct problems *problems);
 
-    void (*write_info)(const struct trace_run *run, word_list *words);
+    /* For how long the trace must run on, after `elapsed_ms`, so as not to drop what it has. */
+    uint64_t (*linger_ms)(const struct event_config *config, uint64_t elapsed_ms);
+
+    /* The attr's config as the file is to have it, where perf expects other bits than the kernel.
+     */
+    uint64_t (*file_config)(const struct event_config *config);
+
+    /* Brings the words up to date, keeping their number. Returns a warning or NULL. */
+    const char *(*update_info)(word_list *words, const hardware_id_list *ids);
 };
 
 /* In the order in which they are tried when the user names none. Ends with NULL. */
@@ -69,6 +118,3 @@ const struct family *family_of(const char *name);
 
 /* True also for trace sources that auxcap knows of but cannot record. */
 bool is_trace_name(const char *name);
-
-/* Whether both names stand for the same kind of trace source. */
-bool same_trace_family(const char *left, const char *right);

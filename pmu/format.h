@@ -3,9 +3,7 @@
 
 #include "pmu/base/array.h"
 
-enum {
-    CONFIG_WORDS = 5
-}; /* config to config4 */
+enum { CONFIG_WORDS = 5 }; /* config to config4 */
 
 struct format {
     char *name;

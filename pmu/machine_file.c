@@ -10,9 +10,7 @@
 #define SIZE_LIMIT (64 * MIB)
 #define HEX_DIGIT "[0-9a-fA-F]"
 
-enum {
-    LINES_PER_PATH_LIMIT = 1024
-};
+enum { LINES_PER_PATH_LIMIT = 1024 };
 
 struct entry {
     const char *path;

@@ -31,7 +31,9 @@ static void load_cpus(struct pmu *pmu)
     pmu->core = cpus || same_text(pmu->name, "cpu") || same_text(pmu->name, "cpum_cf");
     if (cpumask && cpuset_parse(cpumask, &pmu->cpus))
         pmu->cpus_source = PMU_HAS_CPUMASK;
-    else if (cpus && cpuset_parse(cpus, &pmu->cpus))
+    else if (cpus
+                 ? cpuset_parse(cpus, &pmu->cpus)
+                 : pmu->family && pmu->family->find_cpus && pmu->family->find_cpus(pmu, &pmu->cpus))
         pmu->cpus_source = PMU_HAS_CPUS;
 }
 

@@ -8,7 +8,7 @@
 
 enum pmu_cpus {
     PMU_ON_ALL_CPUS, /* it has neither file */
-    PMU_HAS_CPUS,    /* "cpus": those that a core PMU covers */
+    PMU_HAS_CPUS,    /* those that a core PMU covers, or that have a tracer */
     PMU_HAS_CPUMASK, /* "cpumask": those on which to open its events */
 };
 

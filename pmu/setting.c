@@ -4,6 +4,11 @@
 
 void setting_add(setting_list *settings, const char *name, const char *value, struct place place)
 {
+    /* perf's spelling of sink=NAME. */
+    if (*name == '@' && !value) {
+        value = name + 1;
+        name = "sink";
+    }
     *array_push(settings) = (struct setting){xstrdup(name), value ? xstrdup(value) : NULL, place};
 }
 

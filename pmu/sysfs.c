@@ -4,8 +4,12 @@
 #include "pmu/base/text.h"
 #include "pmu/machine_file.h"
 
+#include <assert.h>
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Either `root` or `file` is set. */
 struct sysfs {
@@ -87,4 +91,26 @@ string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
         sysfs->file ? machine_file_list(sysfs->file, path) : list_directory(sysfs->root, path);
     string_list_sort(&names);
     return names;
+}
+
+bool sysfs_write(const struct sysfs *sysfs, const char *text, const char *path_format, ...)
+{
+    va_list arguments;
+
+    assert(sysfs->live);
+    va_start(arguments, path_format);
+    AUTO_FREE char *path = xvasprintf(path_format, arguments);
+    va_end(arguments);
+
+    AUTO_FREE char *full_path = xasprintf("%s/%s", sysfs->root, path);
+    AUTO_FREE char *line = xasprintf("%s\n", text);
+    const int fd = open(full_path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+
+    const bool written = write(fd, line, strlen(line)) >= 0;
+    const int error = errno;
+    close(fd);
+    errno = error;
+    return written;
 }

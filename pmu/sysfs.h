@@ -21,3 +21,7 @@ char *sysfs_read(const struct sysfs *sysfs, const char *path_format, ...) PRINTF
 
 /* The names in a directory, sorted; "" is the top. The caller frees the list. */
 string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...) PRINTF_LIKE(2);
+
+/* Writes a line to a file of this machine's sysfs. False, with errno set, on failure. */
+bool sysfs_write(const struct sysfs *sysfs, const char *text, const char *path_format, ...)
+    PRINTF_LIKE(3);

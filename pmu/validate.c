@@ -1,202 +1,67 @@
 #include "pmu/validate.h"
 
-#include "pmu/base/number.h"
-#include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
 
 #include <inttypes.h>
 
-/* Every event has these, besides the config words. */
-static const char *const builtin_terms[] = {"period", "freq", "name"};
-
-static const char *pmu_name(const struct event_config *config)
+uint64_t stray_bits(const struct event_config *config, unsigned word)
 {
-    return config->pmu ? config->pmu->name : "this event";
-}
+    uint64_t stray = config->words[word];
 
-static bool is_builtin(const char *name)
-{
-    unsigned word;
-
-    for (size_t i = 0; i < COUNT_OF(builtin_terms); i++) {
-        if (same_name(name, builtin_terms[i]))
-            return true;
+    array_each (format, &config->formats) {
+        if (format->word == word)
+            stray &= ~format->mask;
     }
-    return config_word_find(name, &word);
+    return stray;
 }
 
-static void report_value(const struct event_config *config, const struct format *format,
-                         struct place place, struct problems *problems)
+void warn_of_stray_bits(const struct event_config *config, unsigned first_word,
+                        struct problems *problems)
 {
-    struct term_domain domain = term_domain_of(config->pmu, format);
-    AUTO_FREE char *valid = term_domain_text(&domain);
+    for (unsigned word = first_word; word < CONFIG_WORDS; word++) {
+        if (stray_bits(config, word))
+            problem_warning(problems, config->word_places[word], config_word_name(word),
+                            "%s ignores the bits %#" PRIx64 " of %s", config->pmu->name,
+                            stray_bits(config, word), config_word_name(word));
+    }
+}
 
-    if (domain.lack && format_max(format) == 1)
-        problem_error(problems, place, format->name, "%s needs %s", format->name, domain.lack);
-    else
-        problem_error(problems, place, format->name, "Invalid %s for %s. Valid values are: %s",
-                      format->name, pmu_name(config), valid);
+void warn_if_idle(const struct event_config *config, const char *term, const char *needs,
+                  struct problems *problems)
+{
+    if (event_config_is_given(config, term) && event_config_get(config, term) &&
+        !event_config_get(config, needs) && !event_config_was_refused(config, needs))
+        term_warning(config, problems, term, "%s has no effect without %s", term, needs);
+}
+
+void require_term(const struct event_config *config, const char *term, struct problems *problems)
+{
+    const struct format *format = term_format(config, term);
+
+    if (!format || event_config_get(config, term) || event_config_was_refused(config, term))
+        return;
+
+    struct term_domain domain = term_domain_of(config, format);
+    AUTO_FREE char *valid = term_domain_text(&domain);
+    if (!event_config_is_given(config, term))
+        term_error(config, problems, term, "%s needs a %s. Valid values are: %s", config->pmu->name,
+                   term, valid);
+    else if (!term_domain_has(&domain, 0))
+        report_invalid_term(config, term, problems);
     term_domain_free(&domain);
 }
 
-void report_invalid_term(const struct event_config *config, const char *term,
-                         struct problems *problems)
+/* Where two terms share their bits, the one that the user named speaks for both. */
+static bool is_unnamed_alias(const struct event_config *config, const struct format *format)
 {
-    const struct format *format = format_find(&config->formats, term);
+    bool shared = false;
 
-    if (format)
-        report_value(config, format, event_config_place(config, term), problems);
-}
-
-static void report_unknown_term(const struct event_config *config, const struct setting *setting,
-                                struct problems *problems)
-{
-    struct suggestion suggestion = {.typed = setting->name};
-    string_list events = config->pmu ? pmu_event_names(config->pmu) : (string_list){0};
-    AUTO_FREE char *otherwise = config->pmu ? xasprintf("See \"auxcap list %s\"", config->pmu->name)
-                                            : xstrdup("It takes period, freq and name");
-
-    array_each (format, &config->formats)
-        suggestion_offer(&suggestion, format->name);
-    array_each (event, &events)
-        suggestion_offer(&suggestion, *event);
-    for (size_t i = 0; i < COUNT_OF(builtin_terms); i++)
-        suggestion_offer(&suggestion, builtin_terms[i]);
-
-    if (config->pmu && term_rule_find(config->pmu->family, setting->name))
-        problem_error(problems, setting->place, setting->name,
-                      "%s has no term \"%s\" on this machine: it needs a newer kernel or CPU",
-                      pmu_name(config), setting->name);
-    else
-        problem_error(problems, setting->place, setting->name, "%s has no term \"%s\". %s",
-                      pmu_name(config), setting->name, suggestion_advice(&suggestion, otherwise));
-    string_list_free(&events);
-}
-
-static bool parse_term(const struct event_config *config, const struct format *format,
-                       const struct setting *setting, uint64_t *value, struct problems *problems)
-{
-    struct term_domain domain = term_domain_of(config->pmu, format);
-    AUTO_FREE char *valid = term_domain_text(&domain);
-    const size_t errors = problems->errors;
-
-    *value = 1;
-    if (!format->mask)
-        problem_error(problems, setting->place, format->name,
-                      "%s has the format \"%s\", which auxcap cannot set. Leave it out",
-                      format->name, format->spec);
-    else if (!setting->value && format_max(format) > 1)
-        problem_error(problems, setting->place, format->name,
-                      "%s needs a value. Valid values are: %s", format->name, valid);
-    else if (setting->value && !term_value_parse(&domain, setting->value, value))
-        problem_error(problems, setting->place, format->name,
-                      "cannot read \"%s\" as a value of %s. Valid values are: %s", setting->value,
-                      format->name, valid);
-    else if (*value > format_max(format))
-        report_value(config, format, setting->place, problems);
-    term_domain_free(&domain);
-    return problems->errors == errors;
-}
-
-static void apply_term(struct event_config *config, const struct format *format,
-                       const struct setting *setting, struct problems *problems)
-{
-    uint64_t value;
-
-    if (!parse_term(config, format, setting, &value, problems))
-        return;
-    format_set(format, config->words, value);
-    *array_push(&config->given) = (struct given_term){format, setting->place};
-}
-
-static void apply_rate(struct event_config *config, const struct setting *setting, uint64_t *rate,
-                       struct problems *problems)
-{
-    uint64_t value;
-
-    if (!setting->value || !parse_number(setting->value, &value) || !value || value > INT64_MAX) {
-        problem_error(problems, setting->place, setting->name, "%s needs a number from 1 to 2^63-1",
-                      setting->name);
-        return;
+    array_each (given, &config->given) {
+        if (given->format == format)
+            return false;
+        shared |= given->format->word == format->word && given->format->mask == format->mask;
     }
-    *rate = value;
-    config->rate_place = setting->place;
-}
-
-static void apply_builtin(struct event_config *config, const struct setting *setting,
-                          struct problems *problems)
-{
-    unsigned word;
-
-    if (same_name(setting->name, "period")) {
-        apply_rate(config, setting, &config->period, problems);
-    } else if (same_name(setting->name, "freq")) {
-        apply_rate(config, setting, &config->frequency, problems);
-    } else if (!config_word_find(setting->name, &word)) {
-        free(config->label);
-        config->label = setting->value ? xstrdup(setting->value) : NULL;
-    } else if (setting->value && parse_number(setting->value, &config->words[word])) {
-        config->word_places[word] = setting->place;
-    } else {
-        problem_error(problems, setting->place, setting->name,
-                      "%s needs a number of at most 64 bits, such as 0x2401", setting->name);
-    }
-}
-
-/* Applies one of the PMU's named events, such as mem-loads. False if there is no such event. */
-static bool apply_named_event(struct event_config *config, const struct setting *event,
-                              const setting_list *settings, struct problems *problems)
-{
-    AUTO_FREE char *text = config->pmu ? pmu_event_terms(config->pmu, event->name) : NULL;
-    setting_list terms = {0};
-    bool wanted = true;
-
-    if (!text)
-        return false;
-    if (event->value && !parse_bool(event->value, &wanted))
-        problem_error(problems, event->place, event->name, "%s is an event and takes no value",
-                      event->name);
-    else if (wanted)
-        setting_add_terms(&terms, text, event->place);
-
-    array_each (term, &terms) {
-        const struct format *format = format_find(&config->formats, term->name);
-
-        if (setting_find(settings, term->name))
-            continue;
-        if (same_text(text_or(term->value, ""), "?"))
-            problem_error(problems, event->place, term->name,
-                          "%s has the parameter %s. Add %s=VALUE", event->name, term->name,
-                          term->name);
-        else if (format)
-            apply_term(config, format, term, problems);
-        else if (is_builtin(term->name))
-            apply_builtin(config, term, problems);
-        else
-            report_unknown_term(config, term, problems);
-    }
-    setting_list_free(&terms);
-    return true;
-}
-
-void apply_settings(struct event_config *config, const setting_list *settings,
-                    struct problems *problems)
-{
-    /* Whole words and named events go first, so that single terms can refine them. */
-    array_each (setting, settings) {
-        if (format_find(&config->formats, setting->name))
-            continue;
-        if (is_builtin(setting->name))
-            apply_builtin(config, setting, problems);
-        else if (!apply_named_event(config, setting, settings, problems))
-            report_unknown_term(config, setting, problems);
-    }
-    array_each (setting, settings) {
-        const struct format *format = format_find(&config->formats, setting->name);
-
-        if (format)
-            apply_term(config, format, setting, problems);
-    }
+    return shared;
 }
 
 /* Judges the finished words, so that a value inside "config=" gets no easier a ride. */
@@ -206,18 +71,34 @@ static void check_domains(const struct event_config *config, struct problems *pr
         const uint64_t value = format_get(format, config->words);
 
         /* Whether 0 is acceptable depends on other terms, which is the family's business. */
-        if (!value)
+        if (!value || is_unnamed_alias(config, format))
             continue;
 
-        struct term_domain domain = term_domain_of(config->pmu, format);
+        struct term_domain domain = term_domain_of(config, format);
         if (!term_domain_has(&domain, value))
             report_invalid_term(config, format->name, problems);
         else if (domain.unchecked)
             term_warning(config, problems, format->name,
                          "%s went unchecked, because %s/%s is absent or unreadable", format->name,
-                         pmu_name(config), domain.unchecked);
+                         config->pmu->name, domain.unchecked);
         term_domain_free(&domain);
     }
+}
+
+static void check_timing(const struct event_config *config, const struct trace_context *context,
+                         struct problems *problems)
+{
+    const struct family *family = config->pmu->family;
+
+    if (!family->has_period && (config->period || config->frequency))
+        problem_warning(problems, config->rate_place, config->period ? "period" : "freq",
+                        "a period or frequency has no effect on %s", config->pmu->name);
+    if (context->per_cpu && family->time_term && !event_config_get(config, family->time_term) &&
+        !event_config_was_refused(config, family->time_term))
+        term_warning(config, problems, family->time_term,
+                     "without %s, a decoder cannot tell which thread ran when. Turn it on, or "
+                     "trace with --per-thread",
+                     family->time_term);
 }
 
 void validate_trace(struct event_config *config, const setting_list *settings,
@@ -225,10 +106,13 @@ void validate_trace(struct event_config *config, const setting_list *settings,
 {
     const struct family *family = config->pmu->family;
 
-    family->set_defaults(config, context);
+    if (family->set_defaults)
+        family->set_defaults(config, context);
     apply_settings(config, settings, problems);
     check_domains(config, problems);
-    family->check(config, context, problems);
+    check_timing(config, context, problems);
+    if (family->check)
+        family->check(config, context, problems);
 }
 
 void check_term_names(const struct family *family, const setting_list *settings,
@@ -237,12 +121,15 @@ void check_term_names(const struct family *family, const setting_list *settings,
     array_each (setting, settings) {
         struct suggestion suggestion = {.typed = setting->name};
 
-        if (is_builtin(setting->name) || term_rule_find(family, setting->name))
+        if (is_builtin_term(setting->name) || term_rule_find(family, setting->name))
             continue;
-        for (const struct term_rule *rule = family->terms; rule->name; rule++)
-            suggestion_offer(&suggestion, rule->name);
-        problem_warning(problems, setting->place, setting->name, "%s has no term \"%s\". %s",
-                        family->name, setting->name,
-                        suggestion_advice(&suggestion, "The section is not used on this machine"));
+        term_offer_names(family, &suggestion);
+
+        /* A bare name that is like no term can be one of the events that only sysfs lists. */
+        if (setting->value || suggestion.best[0])
+            problem_warning(
+                problems, setting->place, setting->name, "%s has no term \"%s\". %s", family->name,
+                setting->name,
+                suggestion_advice(&suggestion, "The section is not used on this machine"));
     }
 }

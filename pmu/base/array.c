@@ -11,6 +11,12 @@ void *array_grow(void *items, size_t count, size_t item_size)
     return items;
 }
 
+void word_list_add(word_list *list, const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *array_push(list) = words[i];
+}
+
 static int compare_strings(const void *left, const void *right)
 {
     return strcmp(*(char *const *)left, *(char *const *)right);

@@ -36,6 +36,8 @@ static inline int compare_u64(uint64_t left, uint64_t right)
 
 typedef ARRAY_OF(uint64_t) word_list;
 
+void word_list_add(word_list *list, const uint64_t *words, size_t count);
+
 /* Owns its strings. */
 typedef ARRAY_OF(char *) string_list;
 

@@ -66,3 +66,9 @@ void cpuset_unite(struct cpuset *set, const struct cpuset *other)
     for (size_t i = 0; i < COUNT_OF(set->words); i++)
         set->words[i] |= other->words[i];
 }
+
+void cpuset_remove(struct cpuset *set, const struct cpuset *other)
+{
+    for (size_t i = 0; i < COUNT_OF(set->words); i++)
+        set->words[i] &= ~other->words[i];
+}

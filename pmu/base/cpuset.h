@@ -32,3 +32,4 @@ int cpuset_next(const struct cpuset *set, int from);
 
 void cpuset_intersect(struct cpuset *set, const struct cpuset *other);
 void cpuset_unite(struct cpuset *set, const struct cpuset *other);
+void cpuset_remove(struct cpuset *set, const struct cpuset *other);

@@ -7,9 +7,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum {
-    VALUE_LIMIT = 1 << 20
-};
+enum { VALUE_LIMIT = 1 << 20 };
 
 /* Reads to the end, since sysfs, /proc and pipes do not tell their true size. */
 static char *read_to_end(int fd, size_t limit, size_t *size)

@@ -5,9 +5,7 @@
 #include <limits.h>
 
 /* Input with more problems than this is not what the user meant to give. */
-enum {
-    PROBLEM_LIMIT = 200
-};
+enum { PROBLEM_LIMIT = 200 };
 
 static bool is_listed(const struct problems *problems, struct place place, const char *message)
 {

@@ -1,9 +1,7 @@
 /* "Did you mean ...?" for a misspelt name: offer each known name, then take the advice. */
 #pragma once
 
-enum {
-    SUGGESTION_LIMIT = 64
-}; /* longer names are not compared */
+enum { SUGGESTION_LIMIT = 64 }; /* longer names are not compared */
 
 struct suggestion {
     const char *typed;

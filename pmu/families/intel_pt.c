@@ -5,29 +5,24 @@
 
 #include <inttypes.h>
 
-enum {
-    PREFERRED_PERIOD = 3
-}; /* perf's choice, for both psb_period and mtc_period */
+enum { PREFERRED_PERIOD = 3 }; /* perf's choice, for both psb_period and mtc_period */
 
-static char *explain_psb_period(const struct pmu *pmu, uint64_t value)
+static char *explain_psb_period(uint64_t value)
 {
-    (void)pmu;
     return xstrdup(size_text(2 * KIB << (value & 31)).text);
 }
 
-static char *explain_mtc_period(const struct pmu *pmu, uint64_t value)
+static char *explain_mtc_period(uint64_t value)
 {
     const uint64_t ticks = bit(value & 63);
 
-    (void)pmu;
     return xasprintf("%" PRIu64 " tick%s", ticks, plural(ticks));
 }
 
-static char *explain_cyc_thresh(const struct pmu *pmu, uint64_t value)
+static char *explain_cyc_thresh(uint64_t value)
 {
     const uint64_t cycles = bit(value & 63) / 2;
 
-    (void)pmu;
     return cycles ? xasprintf("%" PRIu64 " cycle%s", cycles, plural(cycles))
                   : xstrdup("no minimum");
 }
@@ -127,20 +122,11 @@ static void set_defaults(struct event_config *config, const struct trace_context
 
 static void check_raw_words(const struct event_config *config, struct problems *problems)
 {
-    uint64_t reserved[CONFIG_WORDS];
-
-    memcpy(reserved, config->words, sizeof reserved);
-    array_each (format, &config->formats)
-        reserved[format->word] &= ~format->mask;
-    if (reserved[0])
+    if (stray_bits(config, 0))
         problem_error(problems, config->word_places[0], "config",
                       "config sets reserved bits (%#" PRIx64 "). Clear them, or use named terms",
-                      reserved[0]);
-    for (unsigned word = 1; word < CONFIG_WORDS; word++) {
-        if (reserved[word])
-            problem_warning(problems, config->word_places[word], config_word_name(word),
-                            "intel_pt ignores %s", config_word_name(word));
-    }
+                      stray_bits(config, 0));
+    warn_of_stray_bits(config, 1, problems);
 }
 
 static void check_mtc(const struct event_config *config, struct problems *problems)
@@ -170,22 +156,10 @@ static void check_branch(const struct event_config *config, struct problems *pro
                    "this CPU (Broadwell) cannot trace without branches. Leave branch on");
 }
 
-static void warn_if_idle(const struct event_config *config, const char *term, const char *needs,
-                         struct problems *problems)
-{
-    if (event_config_is_given(config, term) && event_config_get(config, term) &&
-        !event_config_get(config, needs))
-        term_warning(config, problems, term, "%s has no effect unless %s is on", term, needs);
-}
-
-static bool has_timestamps(const struct event_config *config)
-{
-    return event_config_get(config, "tsc");
-}
-
-static void check(const struct event_config *config, const struct trace_context *context,
+static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)
 {
+    (void)context;
     check_raw_words(config, problems);
     check_mtc(config, problems);
     check_branch(config, problems);
@@ -194,10 +168,6 @@ static void check(const struct event_config *config, const struct trace_context 
 
     warn_if_idle(config, "cyc_thresh", "cyc", problems);
     warn_if_idle(config, "mtc_period", "mtc", problems);
-    if (context->per_cpu && !has_timestamps(config))
-        term_warning(config, problems, "tsc",
-                     "without tsc, a decoder cannot tell which thread ran. Turn it on, or trace "
-                     "with --per-thread");
 }
 
 static void read_tsc_ratio(const struct pmu *pmu, uint64_t *numerator, uint64_t *denominator)
@@ -240,8 +210,7 @@ static void write_info(const struct trace_run *run, word_list *words)
         0, /* length of the address filter */
         hex_or(config->pmu, "caps/event_trace", 0),
     };
-    for (size_t i = 0; i < COUNT_OF(info); i++)
-        *array_push(words) = info[i];
+    word_list_add(words, info, COUNT_OF(info));
 }
 
 const struct family intel_pt_family = {
@@ -251,10 +220,11 @@ const struct family intel_pt_family = {
     .auxtrace_type = 1,
     .terms = terms,
     .files = (const char *const[]){"max_nonturbo_ratio", "tsc_art_ratio", NULL},
+    .by_default = true,
+    .time_term = "tsc",
     .min_aux_size = 8 * KIB,
     .wakeups_per_ring = 4,
     .set_defaults = set_defaults,
     .check = check,
-    .has_timestamps = has_timestamps,
     .write_info = write_info,
 };

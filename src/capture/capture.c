@@ -4,15 +4,17 @@
 #include "src/capture/describe.h"
 #include "src/capture/drain.h"
 #include "src/capture/output_file.h"
+#include "src/capture/syscall.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 
 /* Rings below their watermark are drained this often, which bounds what a kill can lose. */
-enum {
-    IDLE_DRAIN_MS = 200
-};
+enum { IDLE_DRAIN_MS = 200 };
+
+enum { LINGER_LIMIT_MS = 10000 };
 
 struct capture {
     const struct capture_job *job;
@@ -26,12 +28,42 @@ struct capture {
     struct drain drain;
 };
 
+static bool drain(struct capture *capture)
+{
+    const bool healthy = drain_all(&capture->drain);
+
+    describe_hardware_ids(&capture->description, capture->job->plan->family,
+                          &capture->drain.hardware_ids, capture->drain.writer, capture->problems);
+    return healthy;
+}
+
+/* How long to record on after the command's end, for a driver that would drop what it has. */
+static uint64_t linger_ms(struct capture *capture, uint64_t elapsed_ms)
+{
+    const struct plan *plan = capture->job->plan;
+
+    if (!plan->family || !plan->family->linger_ms)
+        return 0;
+
+    const uint64_t wanted = plan->family->linger_ms(&plan->events.items[0].config, elapsed_ms);
+    if (wanted <= LINGER_LIMIT_MS)
+        return wanted;
+    problem_warning(capture->problems, NOWHERE, NULL,
+                    "the command ended up to %" PRIu64
+                    " s before %s would have handed over its last samples, so those are lost. Take "
+                    "fewer or shorter samples",
+                    wanted / 1000, plan->family->name);
+    return 0;
+}
+
 /* Until the command ends, a signal asks for a stop, or the file cannot be written. */
 static void follow_command(struct capture *capture)
 {
     const size_t channel_count = capture->events.channels.count;
     AUTO_FREE struct pollfd *watched = xcalloc(channel_count + 1, sizeof *watched);
     struct pollfd *signal_watch = &watched[channel_count];
+    const uint64_t start_ms = monotonic_ms();
+    uint64_t end_ms = UINT64_MAX;
 
     for (size_t i = 0; i < channel_count; i++)
         watched[i] = (struct pollfd){.fd = capture->events.channels.items[i].fd, .events = POLLIN};
@@ -43,12 +75,16 @@ static void follow_command(struct capture *capture)
             if (watched[i].revents & (POLLHUP | POLLERR))
                 watched[i].fd = -1; /* its tasks are gone, and it would wake every poll */
         }
+
+        const uint64_t now_ms = monotonic_ms();
         if (signal_watch->revents) {
             signals_collect(&capture->signals);
-            if (capture->signals.stop || child_has_ended(&capture->child))
-                return;
+            if (end_ms == UINT64_MAX && child_has_ended(&capture->child))
+                end_ms = now_ms + linger_ms(capture, now_ms - start_ms);
         }
-    } while (drain_all(&capture->drain));
+        if (capture->signals.stop || now_ms >= end_ms)
+            return;
+    } while (drain(capture));
 }
 
 /* Returns 0, or the errno of the first write that failed. */
@@ -70,7 +106,8 @@ static bool start_file(struct capture *capture)
         return false;
 
     struct writer *writer = writer_start(capture->output.fd, &capture->description.events);
-    capture->drain = (struct drain){&capture->events, writer, &capture->files, 0};
+    capture->drain =
+        (struct drain){.events = &capture->events, .writer = writer, .files = &capture->files};
     if (writer_append(writer, span_of(&capture->description.first_records)) &&
         writer_checkpoint(writer))
         return true;
@@ -91,10 +128,16 @@ static struct capture_result record_command(struct capture *capture)
     /* A driver hands over the last of its trace only when it is stopped. */
     events_disable(&capture->events);
     drain_finally(&capture->drain);
+    describe_hardware_ids(&capture->description, job->plan->family, &capture->drain.hardware_ids,
+                          capture->drain.writer, capture->problems);
+    if (capture->drain.ended_full)
+        problem_warning(capture->problems, NOWHERE, NULL,
+                        "%s cannot be restarted, so its trace ends where the buffer was first full",
+                        job->plan->family->name);
 
     const int write_error = finish_file(capture);
     const int close_error = output_close(&capture->output);
-    events_close(&capture->events);
+    events_close(&capture->events, capture->problems);
     if (write_error || close_error) {
         fail(capture->problems, job->output,
              "cannot write any more: %s. The recording ends here; what it has is readable",
@@ -142,7 +185,8 @@ struct capture_result capture_run(const struct capture_job *job, struct problems
     }
     child_cancel(&capture.child);
     output_close(&capture.output);
-    events_close(&capture.events);
+    events_close(&capture.events, problems);
+    free(capture.drain.hardware_ids.items);
     description_free(&capture.description);
     mapped_files_free(&capture.files);
     signals_end(&capture.signals);

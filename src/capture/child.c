@@ -10,9 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    GRACE_MS = 2000
-};
+enum { GRACE_MS = 2000 };
 
 static int status_for(int exec_error)
 {

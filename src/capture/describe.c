@@ -10,7 +10,9 @@ static written_event_list list_events(const struct event_set *set)
     array_each (planned, &set->plan->events) {
         struct written_event *event = array_push(&events);
 
-        *event = (struct written_event){.attr = &planned->attr, .name = planned->name};
+        *event = (struct written_event){.attr = planned->attr, .name = planned->name};
+        if (planned->role == ROLE_TRACE && set->plan->family->file_config)
+            event->attr.fields.config = set->plan->family->file_config(&planned->config);
         array_each (descriptor, &set->descriptors) {
             if (descriptor->event == events.count - 1)
                 *array_push(&event->ids) = descriptor->id;
@@ -77,9 +79,7 @@ static void put_time_conversion(struct buffer *records, const struct trace_clock
 
 static void put_id_index(struct buffer *records, const struct event_set *set)
 {
-    enum {
-        ENTRIES_PER_RECORD = 2000
-    };
+    enum { ENTRIES_PER_RECORD = 2000 };
 
     for (size_t done = 0; done < set->descriptors.count;) {
         const size_t left = set->descriptors.count - done;
@@ -100,16 +100,36 @@ static void put_id_index(struct buffer *records, const struct event_set *set)
     }
 }
 
-static void put_trace_info(struct buffer *records, const struct plan *plan,
+static void put_trace_info(struct description *description, const struct plan *plan,
                            struct trace_clock clock)
 {
     const struct trace_run run = {&plan->events.items[0].config, plan->context, plan->switches,
                                   clock};
-    word_list words = {0};
+    word_list *info = &description->info;
 
-    plan->family->write_info(&run, &words);
-    put_auxtrace_info(records, plan->family->auxtrace_type, words.items, words.count);
-    free(words.items);
+    plan->family->write_info(&run, info);
+    description->info_position = description->first_records.size;
+    put_auxtrace_info(&description->first_records, plan->family->auxtrace_type, info->items,
+                      info->count);
+}
+
+void describe_hardware_ids(struct description *description, const struct family *family,
+                           const hardware_id_list *ids, struct writer *writer,
+                           struct problems *problems)
+{
+    struct buffer record = {0};
+
+    if (ids->count == description->ids_described || !family || !family->update_info)
+        return;
+    description->ids_described = ids->count;
+
+    const char *warning = family->update_info(&description->info, ids);
+    if (warning)
+        problem_warning(problems, NOWHERE, NULL, "%s", warning);
+    put_auxtrace_info(&record, family->auxtrace_type, description->info.items,
+                      description->info.count);
+    writer_rewrite(writer, description->info_position, &record);
+    buffer_free(&record);
 }
 
 static void put_first_records(struct description *description, const struct event_set *set,
@@ -129,7 +149,7 @@ static void put_first_records(struct description *description, const struct even
             "thread ran when. Use --per-thread");
     put_id_index(records, set);
     if (plan->family)
-        put_trace_info(records, plan, clock);
+        put_trace_info(description, plan, clock);
     if (plan_covers_kernel(plan) &&
         !put_kernel_maps(records, plan->events.items[0].attr.fields.sample_type))
         problem_warning(
@@ -158,4 +178,5 @@ void description_free(struct description *description)
     free(description->events.items);
     feature_sections_free(&description->sections);
     buffer_free(&description->first_records);
+    free(description->info.items);
 }

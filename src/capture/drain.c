@@ -1,5 +1,7 @@
 #include "src/capture/drain.h"
 
+#include "src/capture/syscall.h"
+
 #include <sys/ioctl.h>
 #include <sys/param.h>
 #include <time.h>
@@ -7,9 +9,9 @@
 #define NOT_FULL UINT64_MAX
 
 /* With less room than this in the data ring, the kernel may have had to drop an AUX record. */
-enum {
-    AUX_RECORD_ROOM = 256
-};
+enum { AUX_RECORD_ROOM = 256 };
+
+enum { BARREN_RESTART_MS = 200 };
 
 /* What a pass found out about a trace's health. */
 struct signs {
@@ -53,6 +55,18 @@ static void note_aux_record(const struct drain *drain, struct channel *channel, 
     channel->last_trailer = trailer_of(body, sample_type(drain));
 }
 
+static void note_hardware_id(struct drain *drain, struct cursor body)
+{
+    const int cpu = trailer_of(body, sample_type(drain)).cpu;
+    const struct hardware_id id = {cpu, take_u64(&body)};
+
+    array_each (known, &drain->hardware_ids) {
+        if (known->cpu == id.cpu)
+            return;
+    }
+    *array_push(&drain->hardware_ids) = id;
+}
+
 static void inspect_records(struct drain *drain, struct channel *channel, struct span records,
                             struct signs *signs)
 {
@@ -63,8 +77,7 @@ static void inspect_records(struct drain *drain, struct channel *channel, struct
         span_copy(records, offset, &header, sizeof header);
         if (header.size < sizeof header)
             return;
-        if (header.type != PERF_RECORD_AUX && header.type != PERF_RECORD_LOST &&
-            header.type != PERF_RECORD_MMAP2)
+        if (header.type == PERF_RECORD_SAMPLE)
             continue;
 
         struct cursor body = {.bytes = bytes, .left = header.size - sizeof header};
@@ -73,7 +86,9 @@ static void inspect_records(struct drain *drain, struct channel *channel, struct
             note_aux_record(drain, channel, body, signs);
         } else if (header.type == PERF_RECORD_MMAP2) {
             mapped_files_add(drain->files, body);
-        } else {
+        } else if (header.type == PERF_RECORD_AUX_OUTPUT_HW_ID) {
+            note_hardware_id(drain, body);
+        } else if (header.type == PERF_RECORD_LOST) {
             take_u64(&body); /* id */
             channel->reported_lost += take_u64(&body);
         }
@@ -97,11 +112,12 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
     };
     writer_append_trace(drain->writer, record, trace);
 
-    /* The kernel leaves one byte unused. An event that starts on a full ring stops in silence. */
-    const uint64_t capacity = channel->aux.size - 1;
-    if (ring_release(&channel->aux, span_size(trace)) >= capacity) {
+    /* An event that starts on a full ring stops in silence. Most drivers leave one byte unused. */
+    const uint64_t size = channel->aux.size;
+    const uint64_t peak = ring_release(&channel->aux, span_size(trace));
+    if (peak >= size - 1) {
         signs->may_have_stopped = true;
-        signs->full_at = position + capacity;
+        signs->full_at = position + (peak == size ? size : size - 1);
     }
 }
 
@@ -161,16 +177,40 @@ static void restart(struct drain *drain, struct channel *channel, uint64_t full_
     ioctl(channel->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
+/* A driver that fails at every start would otherwise keep auxcap restarting it without pause. */
+static bool may_restart(struct channel *channel)
+{
+    const uint64_t now = monotonic_ms();
+    const uint64_t position = ring_position(&channel->aux);
+
+    if (position == channel->restart_position && now < channel->restart_ms + BARREN_RESTART_MS)
+        return false;
+    channel->restart_position = position;
+    channel->restart_ms = now;
+    return true;
+}
+
 static void drain_channel(struct drain *drain, struct channel *channel)
 {
+    const struct family *family = drain->events->plan->family;
+    const bool was_restarted = channel->restarted;
     struct signs signs = {.full_at = NOT_FULL};
 
     move_both(drain, channel, &signs);
-    if (signs.may_have_stopped)
+    if (family && family->ends_when_full) {
+        report_gap(drain, channel, signs.full_at);
+        drain->ended_full |= channel->reported_gap != NOT_FULL;
+        return;
+    }
+    channel->stopped |= signs.may_have_stopped;
+    channel->restarted = channel->stopped && may_restart(channel);
+    if (channel->restarted) {
         restart(drain, channel, signs.full_at);
-    else if (channel->restarted) /* a task forked just then may have inherited the disabled state */
+        channel->stopped = false;
+    } else if (was_restarted && !channel->stopped) {
+        /* A task that was forked just then may have inherited the disabled state. */
         ioctl(channel->fd, PERF_EVENT_IOC_ENABLE, 0);
-    channel->restarted = signs.may_have_stopped;
+    }
 }
 
 /* Tells a reader that every ring has been visited, so that it may sort what came before. */

@@ -9,6 +9,8 @@ struct drain {
     struct writer *writer;
     struct mapped_files *files; /* gets each file that is mapped as code */
     uint64_t last_reference;
+    hardware_id_list hardware_ids; /* the first that each CPU announced; the caller frees them */
+    bool ended_full;               /* a trace that cannot be restarted has filled its ring */
 };
 
 /* One pass over all rings. False once the file cannot be written. */

@@ -114,12 +114,15 @@ bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct pro
     *set = (struct event_set){.plan = plan, .pid = pid};
     raise_descriptor_limit();
     array_each (event, &plan->events) {
+        if (event->role == ROLE_TRACE && plan->family->prepare &&
+            !plan->family->prepare(&event->config, array_push(&set->saved), problems))
+            return false;
         if (!plan->context.per_cpu) {
             if (!open_on_cpu(set, event, NO_CPU, problems))
                 return false;
             continue;
         }
-        cpuset_each (cpu, &event->cpus) {
+        cpuset_each (cpu, &event->config.cpus) {
             if (!open_on_cpu(set, event, cpu, problems))
                 return false;
         }
@@ -129,7 +132,7 @@ bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct pro
                 "cannot tell which CPUs are online. Mount /sys, or use --per-thread");
 }
 
-void events_close(struct event_set *set)
+void events_close(struct event_set *set, struct problems *problems)
 {
     array_each (channel, &set->channels) {
         if (channel->aux.size)
@@ -139,6 +142,12 @@ void events_close(struct event_set *set)
     }
     array_each (descriptor, &set->descriptors)
         close(descriptor->fd);
+    for (size_t i = 0; i < set->saved.count; i++) {
+        if (set->saved.items[i])
+            set->plan->family->restore(&set->plan->events.items[i].config, set->saved.items[i],
+                                       problems);
+    }
+    string_list_free(&set->saved);
     free(set->channels.items);
     free(set->descriptors.items);
     *set = (struct event_set){0};

@@ -18,7 +18,10 @@ struct channel {
     struct trailer last_trailer; /* of the newest AUX record */
     uint64_t reported_gap;       /* the stream offset of the newest gap that the file reports */
     uint64_t reported_lost;      /* the sum over the LOST records */
+    bool stopped;                /* it awaits a restart */
     bool restarted;              /* by the last drain */
+    uint64_t restart_position;
+    uint64_t restart_ms;
 };
 
 /* One event on one CPU. */
@@ -34,6 +37,7 @@ struct event_set {
     pid_t pid;
     ARRAY_OF(struct descriptor) descriptors;
     ARRAY_OF(struct channel) channels;
+    string_list saved; /* for the family to restore, by event; NULL where there is nothing */
 };
 
 /*
@@ -41,7 +45,7 @@ struct event_set {
  * Call events_close() in any case.
  */
 bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct problems *problems);
-void events_close(struct event_set *set);
+void events_close(struct event_set *set, struct problems *problems);
 
 /* Starts the events that the command's exec will not. */
 void events_enable(const struct event_set *set);

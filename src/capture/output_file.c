@@ -8,9 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    PRIVATE_MODE = 0600
-};
+enum { PRIVATE_MODE = 0600 };
 
 /* Through a symbolic link it is the target that moves, so that the link keeps its meaning. */
 static bool move_aside(struct output_file *output, const char *path, struct problems *problems)

@@ -16,7 +16,7 @@ enum scope planned_scope(const struct planned_event *event)
 static bool any_event_has(const struct plan *plan, enum event_role role, enum scope scope)
 {
     array_each (event, &plan->events) {
-        if (event->role == role && (planned_scope(event) & scope))
+        if (event->role == role && !event->cpu_wide && (planned_scope(event) & scope))
             return true;
     }
     return false;
@@ -28,6 +28,14 @@ bool plan_covers_kernel(const struct plan *plan)
            any_event_has(plan, ROLE_SAMPLE, SCOPE_KERNEL);
 }
 
+void plan_context(const struct planner *planner, bool per_cpu)
+{
+    /* One thread's trace is in order as it is, and perf decodes it without time unless told. */
+    const bool timed = per_cpu || planner->request->samples.count || planner->options->timestamp.on;
+
+    planner->plan->context = (struct trace_context){planner->plan->machine, per_cpu, timed};
+}
+
 struct planned_event *plan_add_event(struct plan *plan, enum event_role role, const struct pmu *pmu,
                                      struct place place)
 {
@@ -36,15 +44,13 @@ struct planned_event *plan_add_event(struct plan *plan, enum event_role role, co
     event->role = role;
     event_config_init(&event->config, pmu, place);
     event->attr.fields.type = pmu ? pmu->type : PERF_TYPE_SOFTWARE;
-    event->cpus = plan->host.online;
-    event->cpus_known = plan->host.known[HOST_ONLINE_CPUS];
-    if (pmu && pmu->cpus_source != PMU_ON_ALL_CPUS) {
-        if (event->cpus_known)
-            cpuset_intersect(&event->cpus, &pmu->cpus);
-        else
-            event->cpus = pmu->cpus;
-        event->cpus_known = true;
-    }
+    if (!plan->host.known[HOST_ONLINE_CPUS])
+        return event;
+    if (event->config.cpus_known)
+        cpuset_intersect(&event->config.cpus, &plan->host.online);
+    else
+        event->config.cpus = plan->host.online;
+    event->config.cpus_known = true;
     return event;
 }
 
@@ -113,7 +119,8 @@ static enum switch_records choose_switches(const struct planner *planner)
     const struct plan *plan = planner->plan;
     const struct flag_option *asked = &planner->options->switch_events;
     const bool needed = plan->context.per_cpu && any_event_has(plan, ROLE_TRACE, SCOPE_BOTH) &&
-                        plan->family->has_timestamps(&plan->events.items[0].config);
+                        plan->family->time_term &&
+                        event_config_get(&plan->events.items[0].config, plan->family->time_term);
 
     if (!(is_given(asked->place) ? asked->on : needed)) {
         if (needed)
@@ -160,27 +167,27 @@ static uint32_t attr_size(const struct plan *plan)
     return size;
 }
 
-static uint64_t shared_sample_type(const struct planner *planner)
+/* All events get the same trailer. */
+static uint64_t shared_sample_type(const struct plan *plan)
 {
-    const struct plan *plan = planner->plan;
     uint64_t type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_IDENTIFIER;
 
-    /* One thread's trace is in order as it is, and perf decodes it without time unless told. */
-    if (plan->context.per_cpu || planner->request->samples.count || planner->options->timestamp.on)
+    if (plan->context.timed)
         type |= PERF_SAMPLE_TIME;
-    return plan->context.per_cpu ? type | PERF_SAMPLE_CPU : type;
+    if (plan->context.per_cpu || (plan->family && (plan->family->sample_type & PERF_SAMPLE_CPU)))
+        type |= PERF_SAMPLE_CPU;
+    return type;
 }
 
-static void finish_attrs(const struct planner *planner)
+static void finish_attrs(struct plan *plan)
 {
-    struct plan *plan = planner->plan;
     const uint32_t size = attr_size(plan);
 
     array_each (event, &plan->events) {
         struct perf_event_attr *attr = &event->attr.fields;
 
         attr->size = size;
-        attr->sample_type |= shared_sample_type(planner);
+        attr->sample_type |= shared_sample_type(plan);
         attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
         attr->sample_id_all = attr->disabled = 1;
         attr->enable_on_exec = !event->cpu_wide;
@@ -227,14 +234,14 @@ void plan_build(struct plan *plan, const struct request *request, struct machine
 
     *plan = (struct plan){.machine = machine, .host = host_read(sysfs)};
     plan->access = access_of(&plan->host, sysfs_is_live(sysfs));
-    plan->context.per_cpu = !request->options.per_thread.on;
+    plan_context(&planner, !request->options.per_thread.on);
 
     plan_trace(&planner);
     array_each (sample, &request->samples)
         plan_sample(&planner, sample);
     if (plan->events.count) {
         plan_sideband(&planner);
-        finish_attrs(&planner);
+        finish_attrs(plan);
     }
     plan_buffers(&planner);
     if (plan->events.count)

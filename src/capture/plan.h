@@ -18,8 +18,6 @@ struct planned_event {
     char *name; /* as the file will have it */
     struct event_config config;
     union event_attr attr;
-    struct cpuset cpus;
-    bool cpus_known;
     bool cpu_wide; /* opened for all tasks, not for the command */
 };
 

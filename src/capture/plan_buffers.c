@@ -59,10 +59,10 @@ static void count_rings(struct plan *plan)
     bool known = true;
 
     array_each (event, &plan->events) {
-        cpuset_unite(&used, &event->cpus);
-        known &= event->cpus_known;
+        cpuset_unite(&used, &event->config.cpus);
+        known &= event->config.cpus_known;
         if (event->role == ROLE_TRACE)
-            aux_rings += plan->context.per_cpu ? cpuset_count(&event->cpus) : 1;
+            aux_rings += plan->context.per_cpu ? cpuset_count(&event->config.cpus) : 1;
     }
     if (plan->context.per_cpu && !known)
         return;
@@ -122,16 +122,25 @@ static void set_watermarks(struct plan *plan)
     }
 }
 
+static uint64_t min_aux_size(const struct plan *plan, uint64_t page)
+{
+    uint64_t size = plan->family ? MAX(plan->family->min_aux_size, 2 * page) : page;
+
+    array_each (event, &plan->events)
+        size = MAX(size, event->config.min_aux_size);
+    return size;
+}
+
 void plan_buffers(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
     struct buffer_plan *buffers = &plan->buffers;
     const uint64_t page =
         plan->host.known[HOST_PAGE_SIZE] ? plan->host.page_size : ASSUMED_PAGE_SIZE;
-    const uint64_t min_aux_size = plan->family ? MAX(plan->family->min_aux_size, 2 * page) : page;
+    const uint64_t own_default = plan->family ? plan->family->default_aux_size : 0;
     const struct ring_rule rules[] = {
-        {"aux_size", &planner->options->aux_size, min_aux_size, DEFAULT_AUX_SIZE,
-         &buffers->aux_size},
+        {"aux_size", &planner->options->aux_size, min_aux_size(plan, page),
+         own_default ? own_default : DEFAULT_AUX_SIZE, &buffers->aux_size},
         {"data_size", &planner->options->data_size, page, DEFAULT_DATA_SIZE, &buffers->data_size},
     };
 

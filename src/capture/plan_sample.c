@@ -8,9 +8,7 @@
 
 #include <inttypes.h>
 
-enum {
-    DEFAULT_FREQUENCY = 4000
-};
+enum { DEFAULT_FREQUENCY = 4000 };
 
 struct sample_request {
     const struct planner *planner;

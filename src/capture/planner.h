@@ -10,6 +10,7 @@ struct planner {
     struct problems *problems;
 };
 
+void plan_context(const struct planner *planner, bool per_cpu);
 void plan_trace(const struct planner *planner);
 void plan_sample(const struct planner *planner, const struct event_request *request);
 void plan_buffers(const struct planner *planner);

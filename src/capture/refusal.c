@@ -1,6 +1,7 @@
 #include "src/capture/refusal.h"
 
 #include "pmu/base/number.h"
+#include "pmu/base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -35,6 +36,8 @@ static const char *open_cause(const struct planned_event *event, int error)
         return "this kernel is too old for config3 and config4. Leave out the terms that use them";
     case EINVAL:
     case EOPNOTSUPP:
+        if (event->role == ROLE_TRACE && event->config.pmu->family->open_hint)
+            return event->config.pmu->family->open_hint;
         return event->role == ROLE_SAMPLE
                    ? "its PMU cannot sample it this way; many can only count. Try it without "
                      "modifiers, or count it with \"perf stat\""
@@ -66,8 +69,8 @@ bool explain_map_failure(const struct plan *plan, const struct planned_event *ev
                           "without CAP_IPC_LOCK. Lower %s, or raise the limit: ulimit -l %" PRIu64,
                           key, plan->buffers.locked / KIB);
     else if (error == ENOMEM)
-        cause = xasprintf("the kernel%s cannot set up a buffer of that size. Lower %s",
-                          is_aux ? " or the driver" : "", key);
+        cause = xasprintf("the kernel cannot set up a buffer of that size. Lower %s. %s", key,
+                          is_aux ? text_or(plan->family->map_hint, "") : "");
     else
         cause = xstrdup("the PMU does not offer this kind of buffer");
     return problem_error(problems, event->config.place, key,

@@ -4,6 +4,7 @@
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 int open_event(const union event_attr *attr, pid_t pid, int cpu)
@@ -26,4 +27,12 @@ void *map_ring(int fd, uint64_t offset, size_t size)
     void *address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
     privileges_lower();
     return address == MAP_FAILED ? NULL : address;
+}
+
+uint64_t monotonic_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }

@@ -1,4 +1,4 @@
-/* The two calls that can need a capability, which is raised for just as long as they take. */
+/* Calls to the kernel. A capability is raised for just as long as the call that needs it takes. */
 #pragma once
 
 #include "src/perfdata/layout.h"
@@ -11,3 +11,5 @@ int open_event(const union event_attr *attr, pid_t pid, int cpu);
 
 /* mmap(2) of an event's ring: its address, or NULL with errno set. */
 void *map_ring(int fd, uint64_t offset, size_t size);
+
+uint64_t monotonic_ms(void);

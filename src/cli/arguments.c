@@ -6,9 +6,7 @@
 
 #include <getopt.h>
 
-enum {
-    FIRST_LONG_CODE = 256
-};
+enum { FIRST_LONG_CODE = 256 };
 
 struct known_option {
     struct cli_option option;

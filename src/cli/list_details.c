@@ -8,7 +8,8 @@
 #include <sys/param.h>
 
 enum {
-    EXPLAINED_VALUE_LIMIT = 16
+    EXPLAINED_VALUE_LIMIT = 16,
+    SHORT_LIST_LIMIT = 40,
 };
 
 struct event_config default_config(const struct pmu *pmu)
@@ -16,8 +17,8 @@ struct event_config default_config(const struct pmu *pmu)
     struct event_config config;
 
     event_config_init(&config, pmu, NOWHERE);
-    if (pmu->family)
-        pmu->family->set_defaults(&config, &(struct trace_context){.per_cpu = true});
+    if (pmu->family && pmu->family->set_defaults)
+        pmu->family->set_defaults(&config, &(struct trace_context){.per_cpu = true, .timed = true});
     return config;
 }
 
@@ -43,8 +44,7 @@ static void show_identity(const struct pmu *pmu)
 }
 
 /* "0 = 2 KiB, 1 = 4 KiB, ...", or NULL if there is nothing to explain. */
-static char *explain_values(const struct pmu *pmu, const struct term_rule *rule,
-                            const struct term_domain *domain)
+static char *explain_values(const struct term_rule *rule, const struct term_domain *domain)
 {
     char *text = NULL;
 
@@ -52,7 +52,7 @@ static char *explain_values(const struct pmu *pmu, const struct term_rule *rule,
         return NULL;
     for (uint64_t value = domain->min; value <= domain->max; value++) {
         if (term_domain_has(domain, value)) {
-            AUTO_FREE char *meaning = rule->explain(pmu, value);
+            AUTO_FREE char *meaning = rule->explain(value);
 
             text_join(&text, ", ", "%" PRIu64 " = %s", value, meaning);
         }
@@ -64,16 +64,23 @@ static void show_term(const struct event_config *defaults, const struct format *
 {
     const struct pmu *pmu = defaults->pmu;
     const struct term_rule *rule = term_rule_find(pmu->family, format->name);
-    struct term_domain domain = term_domain_of(pmu, format);
+    struct term_domain domain = term_domain_of(defaults, format);
     AUTO_FREE char *valid = term_domain_text(&domain);
-    AUTO_FREE char *explained = rule ? explain_values(pmu, rule, &domain) : NULL;
+    AUTO_FREE char *explained = rule ? explain_values(rule, &domain) : NULL;
     AUTO_FREE char *lack = domain.lack ? xasprintf("needs %s", domain.lack) : NULL;
     const int indent = width + 4;
+    AUTO_FREE char *long_list =
+        strlen(valid) > SHORT_LIST_LIMIT ? xasprintf("valid: %s", valid) : NULL;
 
-    out_line(&standard_output, "  %-*s  %-16s default %-4" PRIu64 " valid %s", width, format->name,
-             format->spec, format_get(format, defaults->words), valid);
+    out_line(&standard_output, "  %-*s  %-16s default %-4" PRIu64 " %s%s", width, format->name,
+             format->spec, format_get(format, defaults->words), long_list ? "" : "valid ",
+             long_list ? "" : valid);
     if (rule)
         out_wrapped(&standard_output, indent, rule->meaning);
+    if (rule && rule->alias)
+        out_line(&standard_output, "%*salso called %s", indent, "", rule->alias);
+    if (long_list)
+        out_wrapped(&standard_output, indent, long_list);
     if (explained)
         out_wrapped(&standard_output, indent, explained);
     if (lack)
@@ -88,12 +95,19 @@ static void show_terms(const struct pmu *pmu)
 
     if (pmu->family)
         out_line(&standard_output, "  default config: %#" PRIx64, defaults.words[0]);
+    if (defaults.period)
+        out_line(&standard_output, "  default period: %" PRIu64, defaults.period);
     if (defaults.formats.count)
         out_text(&standard_output, "\nTerms:\n");
     array_each (format, &defaults.formats)
         width = MAX(width, (int)strnlen(format->name, 30));
     array_each (format, &defaults.formats)
         show_term(&defaults, format, width);
+    for (const struct term_rule *rule = pmu->family ? pmu->family->terms : NULL; rule && rule->name;
+         rule++) {
+        if (rule->outside_attr)
+            out_line(&standard_output, "  %-*s  %s", width, rule->name, rule->meaning);
+    }
     event_config_free(&defaults);
 }
 

@@ -8,7 +8,7 @@ static void write_term(struct json *json, const struct event_config *defaults,
                        const struct format *format)
 {
     const struct term_rule *rule = term_rule_find(defaults->pmu->family, format->name);
-    struct term_domain domain = term_domain_of(defaults->pmu, format);
+    struct term_domain domain = term_domain_of(defaults, format);
     AUTO_FREE char *valid = term_domain_text(&domain);
 
     json_open_object(json, NULL);
@@ -19,6 +19,12 @@ static void write_term(struct json *json, const struct event_config *defaults,
     json_string(json, "valid", valid);
     json_string(json, "meaning", rule ? rule->meaning : NULL);
     json_string(json, "needs", domain.lack);
+    json_open_object(json, "names");
+    array_each (named, &domain.names) {
+        if (term_domain_has(&domain, named->value))
+            json_hex(json, named->name, named->value);
+    }
+    json_close_object(json);
     json_close_object(json);
     term_domain_free(&domain);
 }

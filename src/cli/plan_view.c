@@ -16,7 +16,7 @@ static char *purpose_of(const struct planned_event *event)
     const enum scope scope = planned_scope(event);
     char *text = NULL;
 
-    if (event->role != ROLE_SIDEBAND)
+    if (event->role != ROLE_SIDEBAND && !event->cpu_wide)
         text_append(&text, "%s", scope == SCOPE_BOTH ? "user and kernel" : scope_names[scope]);
     if (attr->mmap2)
         text_join(&text, ", ", "maps, tasks");
@@ -35,7 +35,7 @@ static void show_event(const struct plan *plan, const struct planned_event *even
 {
     AUTO_FREE char *purpose = purpose_of(event);
     AUTO_FREE char *terms = event_config_text(&event->config);
-    AUTO_FREE char *cpus = cpuset_text(&event->cpus);
+    AUTO_FREE char *cpus = cpuset_text(&event->config.cpus);
     AUTO_FREE char *words = NULL;
 
     for (unsigned word = 0; word < CONFIG_WORDS; word++) {
@@ -48,8 +48,10 @@ static void show_event(const struct plan *plan, const struct planned_event *even
              words);
     if (*terms && event->role == ROLE_TRACE)
         out_line(out, "    %s", terms);
+    array_each (extra, &event->config.extras)
+        out_line(out, "    %s: %s", extra->name, text_or(extra->value, ""));
     if (plan->context.per_cpu)
-        out_line(out, "    CPUs: %s", event->cpus_known ? cpus : "all that are online");
+        out_line(out, "    CPUs: %s", event->config.cpus_known ? cpus : "all that are online");
 }
 
 static void show_ring(const char *label, uint64_t size, size_t count, struct out *out)
@@ -92,7 +94,7 @@ static void write_event(const struct plan *plan, const struct planned_event *eve
 {
     const struct perf_event_attr *attr = &event->attr.fields;
     AUTO_FREE char *cpus =
-        plan->context.per_cpu && event->cpus_known ? cpuset_text(&event->cpus) : NULL;
+        plan->context.per_cpu && event->config.cpus_known ? cpuset_text(&event->config.cpus) : NULL;
 
     json_open_object(json, NULL);
     json_string(json, "name", event->name);
@@ -108,6 +110,10 @@ static void write_event(const struct plan *plan, const struct planned_event *eve
     json_bool(json, "context_switch", attr->context_switch);
     json_bool(json, "cpu_wide", event->cpu_wide);
     json_string(json, "cpus", cpus);
+    json_open_array(json, "list");
+    array_each (item, &event->config.list)
+        json_hex(json, NULL, *item);
+    json_close_array(json);
     json_close_object(json);
 }
 

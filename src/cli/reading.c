@@ -6,8 +6,14 @@ static int report_unknown_family(const struct command *command, const char *name
 {
     AUTO_FREE char *known = NULL;
 
-    for (const struct decoder *const *decoder = decoders; *decoder; decoder++)
-        text_join(&known, ", ", "%s", (*decoder)->name);
+    for (const struct decoder *const *decoder = decoders; *decoder; decoder++) {
+        if (!(*decoder)->fragments)
+            text_join(&known, ", ", "%s", (*decoder)->name);
+    }
+    if (decoder_by_name(name))
+        return usage_error(
+            command, "bare %s bytes cannot be read without the registers that a perf.data has",
+            name);
     return usage_error(command, "--raw cannot read \"%s\". Valid values are: %s", name, known);
 }
 
@@ -20,7 +26,7 @@ int with_recording(const struct command *command, const struct arguments *argume
     struct problems problems = {0};
     struct recording recording;
 
-    if (family && !raw)
+    if (family && (!raw || raw->fragments))
         return report_unknown_family(command, family);
     if (recording_open(&recording, text_or(arguments->operands[0], DEFAULT_FILE), raw, &problems)) {
         look(&recording, context);

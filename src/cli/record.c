@@ -8,9 +8,7 @@
 
 #include <signal.h>
 
-enum {
-    DEFAULT_PACKETS_SHOWN = 10
-};
+enum { DEFAULT_PACKETS_SHOWN = 10 };
 
 static void show_packets(struct recording *recording, const struct record_options *options)
 {
@@ -37,6 +35,7 @@ static void take_a_look(const char *path, const struct record_options *options)
         else
             summary_text(&recording, &tally, &standard_error);
         show_packets(&recording, options);
+        recording_report(&recording, &problems);
         tally_free(&tally);
     }
     recording_close(&recording);

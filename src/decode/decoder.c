@@ -2,9 +2,18 @@
 
 #include "pmu/base/text.h"
 
-extern const struct decoder intel_pt_decoder;
+#include <sys/param.h>
 
-const struct decoder *const decoders[] = {&intel_pt_decoder, NULL};
+extern const struct decoder intel_pt_decoder, intel_bts_decoder, cs_etm_decoder, arm_spe_decoder,
+    hisi_ptt_decoder, hisi_pmcu_decoder;
+
+const struct decoder *const decoders[] = {&intel_pt_decoder,
+                                          &intel_bts_decoder,
+                                          &cs_etm_decoder,
+                                          &arm_spe_decoder,
+                                          &hisi_ptt_decoder,
+                                          &hisi_pmcu_decoder,
+                                          NULL};
 
 const struct decoder *decoder_by_name(const char *name)
 {
@@ -15,11 +24,43 @@ const struct decoder *decoder_by_name(const char *name)
     return NULL;
 }
 
-const struct decoder *decoder_by_type(uint32_t auxtrace_type)
+const struct decoder *decoder_by_type(uint32_t auxtrace_type, const char *pmu_name)
 {
     for (const struct decoder *const *decoder = decoders; *decoder; decoder++) {
-        if ((*decoder)->auxtrace_type == auxtrace_type)
+        const char *prefix = (*decoder)->pmu_prefix;
+
+        if ((*decoder)->auxtrace_type == auxtrace_type &&
+            (!prefix || !pmu_name || text_after(pmu_name, prefix)))
             return *decoder;
     }
     return NULL;
+}
+
+const char *foreign_trace_title(uint32_t auxtrace_type)
+{
+    static const char *const titles[] = {[5] = "s390 cpum_sf", [7] = "PowerPC vpa_dtl"};
+
+    return auxtrace_type < COUNT_OF(titles) ? titles[auxtrace_type] : NULL;
+}
+
+size_t copy_info_names(const struct info_word *table, struct info_word *names, size_t count)
+{
+    size_t copied = 0;
+
+    for (; copied < count && table[copied].name; copied++)
+        names[copied] = table[copied];
+    return copied;
+}
+
+void name_pmu_type(const word_list *words, struct info_word *names)
+{
+    copy_info_names((const struct info_word[]){{"PMU Type", false}, {0}}, names, words->count);
+}
+
+struct packet_field text_field(const char *key, const char *text, size_t length)
+{
+    struct packet_field field = {.key = key, .style = FIELD_TEXT};
+
+    memcpy(field.text, text, MIN(length, sizeof field.text - 1));
+    return field;
 }

@@ -166,10 +166,11 @@ struct state {
     bool last_ip_is_known;
 };
 
-static void start(void *state)
+static void start(void *state, uint64_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
+    (void)size;
     pthread_once(&once, index_forms);
     *(struct state *)state = (struct state){.page = FIRST_BYTE};
 }
@@ -208,12 +209,9 @@ static bool is_well_formed(const struct packet *packet, const uint8_t *bytes, si
     return packet->kind != CYC || packet->size <= CYC_SIZE_LIMIT;
 }
 
-static void expand_ip(struct state *state, const uint8_t *bytes, struct packet *packet)
+static void expand_ip(struct state *state, const uint8_t *bytes, const struct packet *packet)
 {
-    enum {
-        SIGN_EXTENDED = 3,
-        WHOLE = 6
-    };
+    enum { SIGN_EXTENDED = 3, WHOLE = 6 };
     const unsigned compression = bytes[0] >> 5;
     const unsigned width = 8 * (packet->size - 1);
     const uint64_t payload = load_le(bytes + 1, packet->size - 1);
@@ -227,11 +225,14 @@ static void expand_ip(struct state *state, const uint8_t *bytes, struct packet *
     else
         state->last_ip = (state->last_ip & UINT64_MAX << width) | payload;
     state->last_ip_is_known |= compression == WHOLE || compression == SIGN_EXTENDED;
-    packet->address = state->last_ip;
-    packet->has_address = state->last_ip_is_known;
 }
 
-static void update_state(struct state *state, const uint8_t *bytes, struct packet *packet)
+static bool is_ip_packet(const struct packet *packet)
+{
+    return packet->kind >= TIP && packet->kind <= FUP;
+}
+
+static void update_state(struct state *state, const uint8_t *bytes, const struct packet *packet)
 {
     const uint64_t allowed_in_block = bit(PACKET_PAD) | bit(TSC) | bit(TMA) | bit(MTC) | bit(CYC) |
                                       bit(CBR) | bit(MNT) | bit(FUP) | bit(EXSTOP) | bit(PWRE) |
@@ -239,7 +240,7 @@ static void update_state(struct state *state, const uint8_t *bytes, struct packe
 
     if (!(allowed_in_block & bit(packet->kind)))
         state->page = FIRST_BYTE;
-    if (packet->kind >= TIP && packet->kind <= FUP)
+    if (is_ip_packet(packet))
         expand_ip(state, bytes, packet);
     else if (packet->kind == BBP)
         state->page = bytes[2] & 0x80 ? IN_BLOCK_OF_4 : IN_BLOCK_OF_8;
@@ -247,11 +248,13 @@ static void update_state(struct state *state, const uint8_t *bytes, struct packe
         *state = (struct state){.page = FIRST_BYTE, .last_ip_is_known = true};
 }
 
-static bool next(void *stream, const uint8_t *bytes, size_t size, struct packet *packet)
+static bool next(void *stream, const uint8_t *bytes, size_t size, uint64_t position,
+                 struct packet *packet)
 {
     struct state *state = stream;
     const enum opcode_page page = page_after(bytes[0]);
 
+    (void)position;
     if (page != FIRST_BYTE && size < 2)
         return false;
 
@@ -348,34 +351,34 @@ static char *write_line(char *out, const struct packet *packet)
     return write_text(out, "\n");
 }
 
-static char *write_heading(char *out, uint64_t record_size)
+static char *write_heading(char *out, uint64_t size)
 {
-    out = write_text(out, ". ... Intel Processor Trace data: size ");
-    return write_text(write_decimal(out, record_size), " bytes\n");
+    return write_size_heading(out, "Intel Processor Trace", size, false);
 }
 
 static struct packet_field get_field(const struct packet *packet, const struct field *field)
 {
-    struct packet_field result = {field->key, FIELD_DECIMAL, field_value(packet, field), ""};
+    const uint64_t value = field_value(packet, field);
+    char outcomes[64];
 
-    if (field->style == HEX || field->style == HEX_BYTE) {
-        result.style = FIELD_HEX;
-    } else if (field->style == OUTCOMES) {
-        result.style = FIELD_TEXT;
-        write_outcomes(result.text, result.number);
-    }
-    return result;
+    if (field->style == OUTCOMES)
+        return text_field(field->key, outcomes,
+                          (size_t)(write_outcomes(outcomes, value) - outcomes));
+    if (field->style == HEX || field->style == HEX_BYTE)
+        return hex_field(field->key, value);
+    return decimal_field(field->key, value);
 }
 
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
 {
     const struct form *form = &forms[packet->form];
+    const struct state *state = packet->state;
     size_t count = 0;
 
     for (; count < COUNT_OF(form->fields) && form->fields[count].key; count++)
         fields[count] = get_field(packet, &form->fields[count]);
-    if (packet->has_address)
-        fields[count++] = (struct packet_field){"ip", FIELD_HEX, packet->address, ""};
+    if (is_ip_packet(packet) && packet->size > 1 && state->last_ip_is_known)
+        fields[count++] = hex_field("ip", state->last_ip);
     return count;
 }
 
@@ -400,13 +403,29 @@ static const struct info_word info_words[] = {
     {0},
 };
 
+static void name_info(const word_list *words, struct info_word *names)
+{
+    const size_t fixed = copy_info_names(info_words, names, words->count);
+
+    if (fixed == words->count)
+        return;
+
+    /* The filter string follows its length, with a NUL, and after that comes one more word. */
+    const uint64_t length = words->items[fixed - 1];
+    const uint64_t filter_words = length ? length / sizeof(uint64_t) + 1 : 0;
+    for (size_t i = fixed; i < words->count && i - fixed <= filter_words; i++)
+        names[i] = i - fixed < filter_words ? (struct info_word){"Filter string", true}
+                                            : (struct info_word){"Cap Event Trace", false};
+}
+
 const struct decoder intel_pt_decoder = {
     .name = "intel_pt",
     .title = "Intel PT",
     .auxtrace_type = 1,
-    .info_words = info_words,
+    .name_info = name_info,
     .kind_names = kind_names,
     .state_size = sizeof(struct state),
+    .longest_packet = PSB_SIZE,
     .start = start,
     .next = next,
     .write_heading = write_heading,

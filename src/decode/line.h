@@ -58,6 +58,13 @@ static inline char *write_signed(char *out, int64_t value)
     return write_decimal(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
 }
 
+/* ". ... TITLE data: size N bytes" */
+static inline char *write_size_heading(char *out, const char *title, uint64_t size, bool hex)
+{
+    out = write_text(write_text(write_text(out, ". ... "), title), " data: size ");
+    return write_text(hex ? write_0x(out, size) : write_decimal(out, size), " bytes\n");
+}
+
 /* ".  0000002e: " */
 static inline char *write_offset(char *out, uint64_t offset)
 {

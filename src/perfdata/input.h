@@ -3,9 +3,7 @@
 
 #include "pmu/base/problems.h"
 
-enum {
-    INPUT_WINDOW = 256 * 1024
-};
+enum { INPUT_WINDOW = 256 * 1024 };
 
 struct input {
     const char *name;

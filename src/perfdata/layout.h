@@ -49,9 +49,7 @@ enum feature {
     FEATURE_KNOWN_LIMIT = 32,
 };
 
-enum {
-    EVENT_UPDATE_NAME = 2
-};
+enum { EVENT_UPDATE_NAME = 2 };
 
 struct file_section {
     uint64_t offset;
@@ -86,9 +84,7 @@ union event_attr {
     uint64_t words[18];
 };
 
-enum {
-    ATTR_SIZE_WITHOUT_CONFIG3 = 128
-};
+enum { ATTR_SIZE_WITHOUT_CONFIG3 = 128 };
 
 /* Where config, config1 ... config4 lie in `words`. */
 static inline unsigned attr_config_index(unsigned word)

@@ -4,9 +4,7 @@
 
 #include <endian.h>
 
-enum {
-    SAMPLE_ID_ALL_BIT = 18
-};
+enum { SAMPLE_ID_ALL_BIT = 18 };
 
 /* Compilers fill bit-fields from the low end on little-endian machines, else from the high end. */
 static bool attr_flag(uint64_t flags, unsigned position, bool swapped)

@@ -9,9 +9,7 @@
 #define SECTION_LIMIT (64 * MIB)
 
 /* Small, because most of a trace file is payload that this pass skips. */
-enum {
-    READ_AHEAD = 16 * 1024
-};
+enum { READ_AHEAD = 16 * 1024 };
 
 static void note_ending(struct reader *reader, enum file_ending ending, uint64_t offset)
 {

@@ -84,9 +84,7 @@ void put_marker(struct buffer *buffer, enum tool_record type)
 
 void put_event_name(struct buffer *buffer, uint64_t id, const char *name)
 {
-    enum {
-        NAME_LIMIT = 4096
-    };
+    enum { NAME_LIMIT = 4096 };
     const size_t start = record_begin(buffer, RECORD_EVENT_UPDATE, 0);
 
     put_u64(buffer, EVENT_UPDATE_NAME);

@@ -77,7 +77,7 @@ static void write_header(struct writer *writer)
 struct writer *writer_start(int fd, const written_event_list *events)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
-    const uint32_t attr_size = events->items[0].attr->fields.size;
+    const uint32_t attr_size = events->items[0].attr.fields.size;
     struct buffer start = {0};
     struct buffer attrs = {0};
 
@@ -86,7 +86,7 @@ struct writer *writer_start(int fd, const written_event_list *events)
         const struct file_section ids = {start.size, event->ids.count * sizeof(uint64_t)};
 
         put_bytes(&start, event->ids.items, ids.size);
-        put_bytes(&attrs, event->attr, attr_size);
+        put_bytes(&attrs, &event->attr, attr_size);
         put_bytes(&attrs, &ids, sizeof ids);
     }
     *writer = (struct writer){
@@ -172,6 +172,19 @@ bool writer_append_trace(struct writer *writer, struct auxtrace_record record, s
     return append(writer, parts, COUNT_OF(parts), true);
 }
 
+bool writer_rewrite(struct writer *writer, uint64_t position, const struct buffer *bytes)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    const uint64_t offset = writer->header.data.offset + position;
+    note_failure(writer, write_block(writer->fd, bytes->bytes, bytes->size, offset),
+                 writer->claimed_end);
+
+    const bool healthy = !writer->error;
+    pthread_mutex_unlock(&writer->lock);
+    return healthy;
+}
+
 bool writer_checkpoint(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -198,12 +211,12 @@ uint64_t writer_size(struct writer *writer)
 
 void put_event_descriptions(struct buffer *section, const written_event_list *events)
 {
-    const uint32_t attr_size = events->items[0].attr->fields.size;
+    const uint32_t attr_size = events->items[0].attr.fields.size;
 
     put_u32(section, (uint32_t)events->count);
     put_u32(section, attr_size);
     array_each (event, events) {
-        put_bytes(section, event->attr, attr_size);
+        put_bytes(section, &event->attr, attr_size);
         put_u32(section, (uint32_t)event->ids.count);
         put_string(section, event->name);
         put_bytes(section, event->ids.items, event->ids.count * sizeof(uint64_t));

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 
 struct written_event {
-    const union event_attr *attr; /* all of one size */
+    union event_attr attr; /* all of one size */
     const char *name;
     word_list ids;
 };
@@ -40,6 +40,9 @@ bool writer_append(struct writer *writer, struct span records);
 
 /* Appends an AUXTRACE record and its trace. It fills in the record's header and size. */
 bool writer_append_trace(struct writer *writer, struct auxtrace_record record, struct span trace);
+
+/* Replaces bytes that were appended `position` bytes into the data section. */
+bool writer_rewrite(struct writer *writer, uint64_t position, const struct buffer *bytes);
 
 /* Makes the header cover all that has been appended. */
 bool writer_checkpoint(struct writer *writer);

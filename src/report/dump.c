@@ -8,47 +8,50 @@
 
 struct dump {
     const struct recording *recording;
+    const struct decoder *decoder;
     const struct dump_options *options;
     struct out *out;
     const struct chunk *chunk;
     uint64_t shown;
+
+    /* Where buffers mix CPUs and only some are wanted, headings wait for a packet of theirs. */
+    bool filters_packets;
+    bool owner_is_due;
+    char heading[128];
 };
 
 static void show_info(const struct recording *recording, struct out *out)
 {
-    const struct decoder *decoder = recording->decoder;
-    const struct info_word *known = decoder ? decoder->info_words : NULL;
+    AUTO_FREE struct info_word *names = xcalloc(recording->info.count, sizeof *names);
+    AUTO_FREE char *title = recording_title(recording);
 
-    out_line(out, "%s (AUXTRACE_INFO type %" PRIu32 ")", decoder ? decoder->title : "Unknown trace",
-             recording->auxtrace_type);
+    if (recording->decoder)
+        recording->decoder->name_info(&recording->info, names);
+    out_line(out, "AUXTRACE_INFO type %" PRIu32 ": %s", recording->auxtrace_type, title);
     for (size_t i = 0; i < recording->info.count; i++) {
         const uint64_t word = recording->info.items[i];
 
-        if (known && known->name) {
-            out_line(out, known->hex ? "  %-19s %#" PRIx64 : "  %-19s %" PRIu64, known->name, word);
-            known++;
-        } else {
+        if (names[i].name)
+            out_line(out, names[i].hex ? "  %-19s %#" PRIx64 : "  %-19s %" PRIu64, names[i].name,
+                     word);
+        else
             out_line(out, "  Word %-14zu %#" PRIx64, i, word);
-        }
     }
 }
 
-static void show_heading(const struct dump *dump)
+static void show_due_headings(struct dump *dump)
 {
-    const struct chunk *chunk = dump->chunk;
-    const struct decoder *decoder = dump->recording->decoder;
-    struct out *out = dump->out;
+    const struct owner owner = dump->chunk->owner;
 
-    if (!dump->recording->raw) {
-        const bool per_cpu = chunk->owner.cpu >= 0;
-
-        out_text(out, "\n");
-        out_line(out, "%s %" PRId32 ", stream offset %#" PRIx64, per_cpu ? "CPU" : "Thread",
-                 per_cpu ? chunk->owner.cpu : chunk->owner.tid, chunk->stream_offset);
+    if (dump->owner_is_due) {
+        out_text(dump->out, "\n");
+        out_line(dump->out, "Buffer of %s %" PRId32 ", from offset %#" PRIx64,
+                 owner.cpu >= 0 ? "CPU" : "thread", owner.cpu >= 0 ? owner.cpu : owner.tid,
+                 dump->chunk->stream_offset);
     }
-    if (decoder)
-        out_commit(out,
-                   decoder->write_heading(out_reserve(out, PACKET_TEXT_LIMIT), chunk->stored.size));
+    out_text(dump->out, dump->heading);
+    dump->owner_is_due = false;
+    dump->heading[0] = '\0';
 }
 
 static bool wants_more(const struct dump *dump)
@@ -56,25 +59,49 @@ static bool wants_more(const struct dump *dump)
     return dump->shown < dump->options->limit && !dump->out->error;
 }
 
+static bool wants_cpu(const struct dump *dump, int32_t cpu)
+{
+    return !dump->options->cpus || cpuset_has(dump->options->cpus, cpu);
+}
+
 static bool begin_chunk(void *context, const struct chunk *chunk)
 {
     struct dump *dump = context;
-    const struct cpuset *cpus = dump->options->cpus;
 
-    if (!wants_more(dump) || (cpus && !cpuset_has(cpus, chunk->owner.cpu)))
+    if (!wants_more(dump) || (!dump->filters_packets && !wants_cpu(dump, chunk->owner.cpu)))
         return false;
+
+    const bool goes_on = dump->decoder->one_heading && chunk->continues && dump->chunk &&
+                         dump->chunk->stream == chunk->stream;
     dump->chunk = chunk;
-    if (!dump->options->json)
-        show_heading(dump);
+    dump->owner_is_due = !dump->options->json && !dump->recording->raw && !goes_on;
+    if (!dump->filters_packets)
+        show_due_headings(dump);
     return true;
 }
 
-static bool show_line(void *context, const struct packet *packet)
+static void take_heading(void *context, const char *line, size_t length)
 {
     struct dump *dump = context;
-    char *line = out_reserve(dump->out, PACKET_TEXT_LIMIT);
 
-    out_commit(dump->out, dump->recording->decoder->write_line(line, packet));
+    if (dump->options->json || length >= sizeof dump->heading)
+        return;
+    *(char *)mempcpy(dump->heading, line, length) = '\0';
+    if (!dump->filters_packets)
+        show_due_headings(dump);
+}
+
+static bool show_line(void *context, const struct packet *packet, int32_t cpu)
+{
+    struct dump *dump = context;
+
+    if (dump->filters_packets) {
+        if (!wants_cpu(dump, cpu))
+            return true;
+        show_due_headings(dump);
+    }
+    out_commit(dump->out,
+               dump->decoder->write_line(out_reserve(dump->out, PACKET_TEXT_LIMIT), packet));
     dump->shown += packet->kind != PACKET_PAD;
     return wants_more(dump);
 }
@@ -83,7 +110,8 @@ static void show_fields(struct json *json, const struct decoder *decoder,
                         const struct packet *packet)
 {
     struct packet_field fields[PACKET_FIELD_LIMIT];
-    const size_t count = decoder->get_fields(packet, fields);
+    const size_t count =
+        packet->kind != PACKET_BAD && decoder->get_fields ? decoder->get_fields(packet, fields) : 0;
 
     for (const struct packet_field *field = fields; field < fields + count; field++) {
         if (field->style == FIELD_TEXT)
@@ -95,30 +123,35 @@ static void show_fields(struct json *json, const struct decoder *decoder,
     }
 }
 
-static bool show_object(void *context, const struct packet *packet)
+static void show_bytes(struct json *json, const struct packet *packet)
 {
-    struct dump *dump = context;
-    const struct decoder *decoder = dump->recording->decoder;
-    const struct owner owner = dump->chunk->owner;
-    struct json json = {.out = dump->out, .one_line = true};
     char hex[2 * PACKET_SIZE_LIMIT + 1];
 
-    if (packet->kind == PACKET_PAD)
-        return true;
     for (size_t i = 0; i < packet->size; i++)
         write_hex(hex + 2 * i, packet->bytes[i], 2);
     hex[2 * (size_t)packet->size] = '\0';
+    json_string(json, "bytes", packet->size ? hex : NULL);
+}
 
+static bool show_object(void *context, const struct packet *packet, int32_t cpu)
+{
+    struct dump *dump = context;
+    const char *const *names = dump->recording->decoder ? recording_kind_names(dump->recording)
+                                                        : dump->decoder->kind_names;
+    struct json json = {.out = dump->out, .one_line = true};
+
+    if (packet->kind == PACKET_PAD || !wants_cpu(dump, cpu))
+        return true;
     json_open_object(&json, NULL);
     json_number(&json, "version", JSON_VERSION);
-    if (owner.cpu >= 0)
-        json_signed(&json, "cpu", owner.cpu);
-    if (owner.tid >= 0)
-        json_signed(&json, "tid", owner.tid);
-    json_number(&json, "offset", dump->chunk->stream_offset + packet->offset);
-    json_string(&json, "name", decoder->kind_names[packet->kind]);
-    json_string(&json, "bytes", hex);
-    show_fields(&json, decoder, packet);
+    if (cpu >= 0)
+        json_signed(&json, "cpu", cpu);
+    if (dump->chunk->owner.tid >= 0)
+        json_signed(&json, "tid", dump->chunk->owner.tid);
+    json_number(&json, "offset", packet->position);
+    json_string(&json, "name", names[packet->kind]);
+    show_bytes(&json, packet);
+    show_fields(&json, dump->decoder, packet);
     json_close_object(&json);
     dump->shown++;
     return wants_more(dump);
@@ -127,10 +160,16 @@ static bool show_object(void *context, const struct packet *packet)
 void dump_recording(struct recording *recording, const struct dump_options *options,
                     struct out *out)
 {
-    struct dump dump = {.recording = recording, .options = options, .out = out};
+    const struct decoder *decoder = recording->decoder ? recording->decoder : &hex_decoder;
+    struct dump dump = {.recording = recording,
+                        .decoder = decoder,
+                        .options = options,
+                        .out = out,
+                        .filters_packets = decoder->fragments && options->cpus};
 
     if (options->with_info && !options->json && recording->has_trace && !recording->raw)
         show_info(recording, out);
-    walk_packets(recording, &(struct packet_visitor){&dump, begin_chunk,
-                                                     options->json ? show_object : show_line});
+    walk_packets(recording, decoder,
+                 &(struct packet_visitor){&dump, begin_chunk, take_heading,
+                                          options->json ? show_object : show_line});
 }

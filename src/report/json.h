@@ -3,9 +3,7 @@
 
 #include "src/report/out.h"
 
-enum {
-    JSON_VERSION = 1
-};
+enum { JSON_VERSION = 1 };
 
 struct json {
     struct out *out;

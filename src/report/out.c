@@ -7,9 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum {
-    LINE_WIDTH = 100
-};
+enum { LINE_WIDTH = 100 };
 
 void out_init(struct out *out, int fd)
 {

@@ -6,9 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-    OUT_CAPACITY = 128 * 1024
-};
+enum { OUT_CAPACITY = 128 * 1024 };
 
 struct out {
     int fd;

@@ -1,12 +1,13 @@
 #include "src/report/packets.h"
 
+#include "src/report/fragments.h"
+
 #include <sys/param.h>
 
 /* Where the decoding of one stream stands between its chunks. */
 struct progress {
     void *state;
-    bool continues;    /* its next chunk carries on without a gap */
-    uint64_t borrowed; /* bytes of that chunk which an earlier packet has used */
+    uint64_t borrowed; /* bytes of its next chunk which an earlier packet has used */
 };
 
 struct walk {
@@ -18,31 +19,22 @@ struct walk {
     const struct chunk *chunk;
     struct progress *progress;
     uint64_t position; /* in the chunk */
+    bool ended;        /* by the visitor, in the middle of a fragment */
 };
 
 /* The first place in the chunk, from `from` on, after which a full buffer lost trace. */
 static uint64_t find_gap(const struct recording *recording, const struct chunk *chunk,
                          uint64_t from)
 {
-    const struct trace_loss *losses = recording->losses.items;
-    size_t low = 0;
+    for (size_t i = first_transfer(recording, chunk->owner, chunk->stream_offset + from);
+         i < recording->transfers.count; i++) {
+        const struct transfer *transfer = &recording->transfers.items[i];
+        const uint64_t position = transfer->end - chunk->stream_offset;
 
-    for (size_t high = recording->losses.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        const int order = compare_owners(losses[middle].owner, chunk->owner);
-
-        if (order < 0 || (!order && losses[middle].stream_offset < chunk->stream_offset + from))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < recording->losses.count; low++) {
-        const uint64_t position = losses[low].stream_offset - chunk->stream_offset;
-
-        if (compare_owners(losses[low].owner, chunk->owner) || position > chunk->size ||
+        if (compare_owners(transfer->owner, chunk->owner) || position > chunk->size ||
             position < from)
             break;
-        if (losses[low].flags & PERF_AUX_FLAG_TRUNCATED)
+        if (transfer->flags & PERF_AUX_FLAG_TRUNCATED)
             return position;
     }
     return UINT64_MAX;
@@ -53,16 +45,17 @@ static size_t join(struct walk *walk, uint8_t joined[PACKET_SIZE_LIMIT])
 {
     struct recording *recording = walk->recording;
     const struct chunk *chunk = walk->chunk;
+    const size_t limit = walk->decoder->longest_packet;
     size_t size = 0;
 
     for (uint64_t from = walk->position;; from = 0) {
         const uint64_t gap = find_gap(recording, chunk, from + 1);
-        const size_t part = MIN(MIN(gap, chunk->size) - from, PACKET_SIZE_LIMIT - size);
+        const size_t part = MIN(MIN(gap, chunk->size) - from, limit - size);
 
         if (!input_read(&recording->input, chunk->stored.offset + from, joined + size, part))
             return size;
         size += part;
-        if (size == PACKET_SIZE_LIMIT || gap != UINT64_MAX || chunk->continued == NO_CHUNK)
+        if (size == limit || gap != UINT64_MAX || chunk->continued == NO_CHUNK)
             return size;
         chunk = &recording->chunks.items[chunk->continued];
     }
@@ -74,7 +67,8 @@ static void decode_straddler(struct walk *walk, uint8_t joined[PACKET_SIZE_LIMIT
 {
     const size_t size = walk->position < walk->chunk->size ? join(walk, joined) : 0;
 
-    if (!size || !walk->decoder->next(walk->progress->state, joined, size, packet))
+    if (!size || !walk->decoder->next(walk->progress->state, joined, size,
+                                      walk->chunk->stream_offset + walk->position, packet))
         set_bad_packet(packet);
 }
 
@@ -89,16 +83,20 @@ static bool decode_block(struct walk *walk, const uint8_t *bytes, size_t starts,
 
     for (size_t done = 0; done < starts;) {
         uint8_t joined[PACKET_SIZE_LIMIT];
+        const uint64_t position = walk->chunk->stream_offset + walk->position;
         struct packet packet;
 
-        if (walk->decoder->next(walk->progress->state, bytes + done, usable - done, &packet)) {
+        if (walk->decoder->next(walk->progress->state, bytes + done, usable - done, position,
+                                &packet)) {
             packet.bytes = bytes + done;
         } else {
             joined[0] = bytes[done];
             decode_straddler(walk, joined, &packet);
             packet.bytes = joined;
         }
+        packet.state = walk->progress->state;
         packet.offset = walk->position;
+        packet.position = position;
 
         size_t length = packet.size;
         if (done + length > usable)
@@ -109,7 +107,7 @@ static bool decode_block(struct walk *walk, const uint8_t *bytes, size_t starts,
         packet.padding = (uint32_t)length - packet.size;
         done += length;
         walk->position += length;
-        if (!visitor->packet(visitor->context, &packet))
+        if (!visitor->packet(visitor->context, &packet, walk->chunk->owner.cpu))
             return false;
     }
     return true;
@@ -132,44 +130,125 @@ static bool decode_up_to(struct walk *walk, uint64_t end)
     return true;
 }
 
+static void note_fault(struct walk *walk, const void *state)
+{
+    if (state && walk->decoder->get_fault && !walk->recording->fault)
+        walk->recording->fault = walk->decoder->get_fault(state);
+}
+
+/* Starts the decoder afresh, `from` bytes into the chunk. */
+static void restart(struct walk *walk, uint64_t from)
+{
+    struct progress *progress = walk->progress;
+
+    note_fault(walk, progress->state);
+    if (!progress->state)
+        progress->state = xcalloc(1, walk->decoder->state_size);
+    if (walk->decoder->start)
+        walk->decoder->start(progress->state, walk->chunk->run_size - from);
+}
+
+static void give_heading(const struct walk *walk)
+{
+    const struct chunk *chunk = walk->chunk;
+    const bool one_heading = walk->decoder->one_heading;
+    char line[PACKET_TEXT_LIMIT];
+
+    if (walk->visitor->heading && !(one_heading && chunk->continues)) {
+        const char *end =
+            walk->decoder->write_heading(line, one_heading ? chunk->run_size : chunk->stored.size);
+
+        walk->visitor->heading(walk->visitor->context, line, (size_t)(end - line));
+    }
+}
+
 static bool decode_chunk(struct walk *walk)
 {
     const struct chunk *chunk = walk->chunk;
     struct progress *progress = walk->progress;
 
-    if (!progress->state)
-        progress->state = xcalloc(1, walk->decoder->state_size);
-    if (!progress->continues)
-        walk->decoder->start(progress->state);
-    progress->continues = chunk->continued != NO_CHUNK;
+    give_heading(walk);
+    if (!chunk->continues)
+        restart(walk, 0);
     walk->position = MIN(progress->borrowed, chunk->size);
     progress->borrowed -= walk->position;
 
     for (uint64_t gap = 0; (gap = find_gap(walk->recording, chunk, gap + 1)) != UINT64_MAX;) {
         if (!decode_up_to(walk, gap))
             return false;
-        walk->decoder->start(progress->state);
+        restart(walk, gap);
     }
     if (!decode_up_to(walk, chunk->size))
         return false;
 
-    /* perf lists the padding too, but it has no place in the middle of a joined packet. */
-    return progress->borrowed || decode_up_to(walk, chunk->stored.size);
+    /* perf lists the padding too, but it has no place in a joined packet or in a format without
+     * any. */
+    return progress->borrowed || walk->decoder->whole_words ||
+           decode_up_to(walk, chunk->stored.size);
 }
 
-void walk_packets(struct recording *recording, const struct packet_visitor *visitor)
+static void take_fragment_packet(void *context, const struct packet *packet, int32_t cpu)
 {
-    struct walk walk = {.recording = recording, .decoder = recording->decoder, .visitor = visitor};
+    struct walk *walk = context;
+
+    walk->ended = walk->ended || !walk->visitor->packet(walk->visitor->context, packet, cpu);
+}
+
+static void decode_fragment(struct walk *walk, const struct fragment *fragment)
+{
+    enum { PIECE_SIZE = 16 * 1024 }; /* the decoder cannot be stopped within one */
+    const struct fragment_decoder *decoder = walk->decoder->fragments;
+    const struct packet_visitor *visitor = walk->visitor;
+    const uint64_t start =
+        walk->chunk->stored.offset + (fragment->position - walk->chunk->stream_offset);
+    void *session = walk->recording->session;
+    char line[PACKET_TEXT_LIMIT];
+
+    if (visitor->heading)
+        visitor->heading(visitor->context, line,
+                         (size_t)(decoder->write_heading(session, line, fragment) - line));
+    decoder->begin(session, fragment,
+                   &(struct fragment_sink){walk, visitor->heading != NULL, take_fragment_packet});
+    for (uint64_t done = 0; done < fragment->size && !walk->ended; done += PIECE_SIZE) {
+        const size_t size = MIN(fragment->size - done, PIECE_SIZE);
+        const uint8_t *bytes =
+            input_view(&walk->recording->input, &walk->window, start + done, size, size);
+
+        if (bytes)
+            decoder->feed(session, bytes, size);
+        walk->ended |= !bytes;
+    }
+}
+
+static bool decode_fragments(struct walk *walk)
+{
+    fragment_list fragments = fragments_of(walk->recording, walk->chunk);
+
+    array_each (fragment, &fragments) {
+        if (walk->recording->session && !walk->ended)
+            decode_fragment(walk, fragment);
+    }
+    free(fragments.items);
+    return !walk->ended;
+}
+
+void walk_packets(struct recording *recording, const struct decoder *decoder,
+                  const struct packet_visitor *visitor)
+{
+    struct walk walk = {.recording = recording, .decoder = decoder, .visitor = visitor};
     struct progress *streams = xcalloc(recording->streams.count, sizeof *streams);
 
     array_each (chunk, &recording->chunks) {
         walk.chunk = chunk;
         walk.progress = &streams[chunk->stream];
-        if (visitor->chunk(visitor->context, chunk) && walk.decoder && !decode_chunk(&walk))
+        if (visitor->chunk(visitor->context, chunk) && decoder &&
+            !(decoder->fragments ? decode_fragments(&walk) : decode_chunk(&walk)))
             break;
     }
-    for (size_t i = 0; i < recording->streams.count; i++)
+    for (size_t i = 0; decoder && i < recording->streams.count; i++) {
+        note_fault(&walk, streams[i].state);
         free(streams[i].state);
+    }
     free(streams);
     window_free(&walk.window);
 }

@@ -1,5 +1,8 @@
 #include "src/report/recording.h"
 
+#include "pmu/base/text.h"
+#include "src/report/fragments.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -32,20 +35,48 @@ static void add_chunk(struct recording *recording, const struct record *record)
     *array_push(&recording->chunks) = chunk;
 }
 
-static void add_loss(struct recording *recording, struct cursor body)
+static bool needs_all_transfers(const struct recording *recording)
 {
-    const uint64_t trouble =
-        PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION;
+    return !recording->has_trace || (recording->decoder && recording->decoder->fragments);
+}
+
+static void add_transfer(struct recording *recording, struct cursor body)
+{
     const uint64_t offset = take_u64(&body);
     const uint64_t size = take_u64(&body);
     const uint64_t flags = take_u64(&body);
 
-    if (flags & trouble) {
-        const struct trailer trailer = metadata_trailer(&recording->reader.metadata, body);
+    if (!(flags & TRANSFER_TROUBLE) && !needs_all_transfers(recording))
+        return;
 
-        *array_push(&recording->losses) =
-            (struct trace_loss){{trailer.cpu, trailer.tid}, offset + size, flags};
-    }
+    /* In a ring that is overwritten, the offset is where the transfer ended. */
+    const uint64_t end = flags & PERF_AUX_FLAG_OVERWRITE ? offset : offset + size;
+    const struct trailer trailer = metadata_trailer(&recording->reader.metadata, body);
+    *array_push(&recording->transfers) =
+        (struct transfer){{trailer.cpu, trailer.tid}, trailer.cpu, end, size, flags};
+}
+
+static void add_hardware_id(struct recording *recording, struct cursor body)
+{
+    const uint64_t value = take_u64(&body);
+
+    *array_push(&recording->layout.ids) =
+        (struct announced_id){metadata_trailer(&recording->reader.metadata, body).cpu, value};
+}
+
+/* The best clue to the trace's PMU that the file has, or NULL. */
+static const char *trace_pmu_name(const struct recording *recording)
+{
+    const struct metadata *metadata = &recording->reader.metadata;
+    const struct file_event *first = metadata->events.items;
+    const char *name =
+        recording->info.count ? metadata_pmu_name(metadata, recording->info.items[0]) : NULL;
+
+    if (!name && first)
+        name = text_or(metadata_pmu_name(metadata, first->type), first->name);
+    if (!name && metadata->arch && text_after(metadata->arch, "ppc"))
+        name = metadata->arch;
+    return name;
 }
 
 static void read_info(struct recording *recording, struct cursor body)
@@ -57,6 +88,7 @@ static void read_info(struct recording *recording, struct cursor body)
     take_u32(&body);
     while (body.left >= sizeof(uint64_t))
         *array_push(&recording->info) = take_u64(&body);
+    recording->decoder = decoder_by_type(recording->auxtrace_type, NULL);
 }
 
 static void add_record(struct recording *recording, const struct record *record)
@@ -76,7 +108,10 @@ static void add_record(struct recording *recording, const struct record *record)
         read_info(recording, body);
         break;
     case PERF_RECORD_AUX:
-        add_loss(recording, body);
+        add_transfer(recording, body);
+        break;
+    case PERF_RECORD_AUX_OUTPUT_HW_ID:
+        add_hardware_id(recording, body);
         break;
     case PERF_RECORD_LOST:
         take_u64(&body); /* id */
@@ -104,16 +139,23 @@ static int compare_chunks(const void *left_pointer, const void *right_pointer)
 }
 
 /* Only the next chunk's offset reveals how many of a chunk's last bytes are padding. */
-static void link_chunks(const struct recording *recording, struct chunk *chunk,
-                        const struct chunk *next)
+static void link_chunks(const struct recording *recording, struct chunk *chunk, struct chunk *next)
 {
     const uint64_t distance = next->stream_offset - chunk->stream_offset;
 
     if (distance <= chunk->stored.size && chunk->stored.size - distance < RECORD_ALIGNMENT &&
         (distance || !chunk->stored.size)) {
         chunk->size = distance;
+        next->continues = true;
         chunk->continued = (size_t)(next - recording->chunks.items);
     }
+}
+
+/* For the last chunk of a stream that ends on a whole word. A cut one has no padding. */
+static void drop_padding(struct chunk *chunk)
+{
+    if (chunk->size && chunk->size % RECORD_ALIGNMENT == 0)
+        chunk->size -= chunk->stream_offset % RECORD_ALIGNMENT;
 }
 
 static void find_streams(struct recording *recording)
@@ -132,26 +174,50 @@ static void find_streams(struct recording *recording)
             array_push(&recording->streams)->owner = chunk->owner;
         chunk->stream = recording->streams.count - 1;
     }
+    for (size_t i = sorted.count; i-- > 0;) {
+        struct chunk *chunk = sorted.items[i];
+
+        if (chunk->continued == NO_CHUNK && recording->decoder && recording->decoder->whole_words)
+            drop_padding(chunk);
+        chunk->run_size =
+            chunk->size + (chunk->continued != NO_CHUNK ? sorted.items[i + 1]->run_size : 0);
+    }
     free(sorted.items);
 }
 
-static int compare_losses(const void *left_loss, const void *right_loss)
+static int compare_transfers(const void *left_transfer, const void *right_transfer)
 {
-    const struct trace_loss *left = left_loss;
-    const struct trace_loss *right = right_loss;
+    const struct transfer *left = left_transfer;
+    const struct transfer *right = right_transfer;
     const int order = compare_owners(left->owner, right->owner);
 
-    return order ? order : compare_u64(left->stream_offset, right->stream_offset);
+    return order ? order : compare_u64(left->end, right->end);
 }
 
 /* A trailer can name both a CPU and a thread; the buffers tell which of them counts. */
-static void assign_losses(struct recording *recording)
+static void assign_transfers(struct recording *recording)
 {
     const bool per_thread = recording->streams.count && recording->streams.items[0].owner.cpu < 0;
 
-    array_each (loss, &recording->losses)
-        loss->owner = owner_of(per_thread ? -1 : loss->owner.cpu, loss->owner.tid);
-    array_sort(&recording->losses, compare_losses);
+    array_each (transfer, &recording->transfers)
+        transfer->owner = owner_of(per_thread ? -1 : transfer->cpu, transfer->owner.tid);
+    array_sort(&recording->transfers, compare_transfers);
+}
+
+size_t first_transfer(const struct recording *recording, struct owner owner, uint64_t end)
+{
+    const struct transfer wanted = {.owner = owner, .end = end};
+    size_t low = 0;
+
+    for (size_t high = recording->transfers.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (compare_transfers(&recording->transfers.items[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static void describe_raw(struct recording *recording, const struct decoder *decoder)
@@ -178,10 +244,12 @@ bool recording_open(struct recording *recording, const char *path, const struct 
             return false;
         for (struct record record; reader_next(&recording->reader, &record);)
             add_record(recording, &record);
-        recording->decoder = decoder_by_type(recording->auxtrace_type);
+        recording->decoder = decoder_by_type(recording->auxtrace_type, trace_pmu_name(recording));
     }
     find_streams(recording);
-    assign_losses(recording);
+    assign_transfers(recording);
+    if (recording->decoder && recording->decoder->fragments)
+        fragments_prepare(recording, problems);
     return true;
 }
 
@@ -192,7 +260,30 @@ void recording_close(struct recording *recording)
     free(recording->info.items);
     free(recording->chunks.items);
     free(recording->streams.items);
-    free(recording->losses.items);
+    free(recording->transfers.items);
+    free(recording->layout.ids.items);
+    free(recording->layout.queues.items);
+    if (recording->session)
+        recording->decoder->fragments->close(recording->session);
+}
+
+char *recording_title(const struct recording *recording)
+{
+    const char *title = recording->decoder ? recording->decoder->title
+                                           : foreign_trace_title(recording->auxtrace_type);
+
+    return title ? xstrdup(title)
+                 : xasprintf("trace of the unknown type %" PRIu32, recording->auxtrace_type);
+}
+
+const char *const *recording_kind_names(const struct recording *recording)
+{
+    static const char *const none[] = {NULL};
+
+    if (recording->session)
+        return recording->decoder->fragments->kind_names(recording->session);
+    return recording->decoder && recording->decoder->kind_names ? recording->decoder->kind_names
+                                                                : none;
 }
 
 void recording_report(const struct recording *recording, struct problems *problems)
@@ -215,7 +306,8 @@ void recording_report(const struct recording *recording, struct problems *proble
         problem_warning(problems, place, NULL,
                         "the records that perf compressed (-z) are not counted. Trace is never "
                         "among them, but reports of its loss can be");
-    if (recording->chunks.count && !recording->decoder)
-        problem_warning(problems, place, NULL, "auxcap has no decoder for trace of type %" PRIu32,
-                        recording->auxtrace_type);
+    if (recording->fault)
+        fail(problems, place.file,
+             "cannot decode its %s data: %s. It is damaged, or its start is missing",
+             recording->decoder->title, recording->fault);
 }

@@ -4,6 +4,7 @@
 #include "pmu/base/text.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 struct named_count {
     const char *name;
@@ -44,15 +45,14 @@ static void show_title(const struct recording *recording, const struct tally *ta
     const struct metadata *metadata = &recording->reader.metadata;
     const uint64_t packets = tally_packet_count(&tally->total);
     const uint64_t samples = recording->record_counts[PERF_RECORD_SAMPLE];
+    AUTO_FREE char *title = recording_title(recording);
     AUTO_FREE char *content = NULL;
     AUTO_FREE char *events = NULL;
 
+    if (recording->has_trace)
+        text_append(&content, "%s of %s", size_text(tally->total.aux_bytes).text, title);
     if (recording->decoder)
-        text_append(&content, "%s of %s, %" PRIu64 " packet%s",
-                    size_text(tally->total.aux_bytes).text, recording->decoder->title, packets,
-                    plural(packets));
-    else if (recording->has_trace)
-        text_append(&content, "%s of trace", size_text(tally->total.aux_bytes).text);
+        text_append(&content, ", %" PRIu64 " packet%s", packets, plural(packets));
     if (samples || !content)
         text_join(&content, ", ", "%" PRIu64 " sample%s", samples, plural(samples));
     out_line(out, "%s: %s", recording->input.name, content);
@@ -67,24 +67,70 @@ static void show_title(const struct recording *recording, const struct tally *ta
 
 static void show_rows(const struct recording *recording, const struct tally *tally, struct out *out)
 {
-    if (!tally->rows.count || recording->raw)
-        return;
-    out_text(out, "\n");
-    out_line(out, "%8s %14s %14s %12s", tally->rows.items[0].owner.cpu >= 0 ? "CPU" : "Thread",
-             "Bytes", "Packets", "Buffer full");
-    array_each (row, &tally->rows)
+    const char *last_label = "";
+
+    array_each (row, &tally->rows) {
+        const char *label = row->owner.cpu >= 0 ? "CPU" : "Thread";
+
+        if (recording->raw)
+            return;
+        if (!same_text(label, last_label)) {
+            out_text(out, "\n");
+            out_line(out, "%8s %14s %14s %12s", label, "Bytes", "Packets", "Buffer full");
+        }
+        last_label = label;
         out_line(out, "%8" PRId32 " %14" PRIu64 " %14" PRIu64 " %12" PRIu64,
                  row->owner.cpu >= 0 ? row->owner.cpu : row->owner.tid, row->aux_bytes,
                  tally_packet_count(row), row->truncated);
+    }
+}
+
+/* A row for each CPU, and a column for each of these events. */
+static void show_counter_columns(const struct counter_total *totals, size_t count, struct out *out)
+{
+    out_format(out, "%8s", "CPU");
+    for (const struct counter_total *total = totals; total < totals + count; total++) {
+        if (total->event == COUNTER_CYCLES)
+            out_format(out, " %14s", "cycles");
+        else
+            out_format(out, " %8s0x%04" PRIx32, "", total->event);
+    }
+    for (size_t cpu = 0; cpu < totals->by_cpu.count; cpu++) {
+        out_text(out, "\n");
+        out_format(out, "%8zu", cpu);
+        for (const struct counter_total *total = totals; total < totals + count; total++)
+            out_format(out, " %14" PRIu64,
+                       cpu < total->by_cpu.count ? total->by_cpu.items[cpu] : 0);
+    }
+    out_text(out, "\n");
+}
+
+static void show_counters(const struct recording *recording, const struct tally *tally,
+                          struct out *out)
+{
+    enum { COLUMNS = 6 };
+
+    for (size_t stream = 0; stream < tally->counters.count; stream++) {
+        const counter_total_list *totals = &tally->counters.items[stream];
+        const int32_t owner = recording->streams.items[stream].owner.cpu;
+
+        for (size_t first = 0; first < totals->count; first += COLUMNS) {
+            out_text(out, "\nTotals by event, with the CPUs numbered within their die");
+            if (tally->counters.count > 1)
+                out_format(out, ", that of CPU %" PRId32, owner);
+            out_text(out, ":\n");
+            show_counter_columns(totals->items + first, MIN(totals->count - first, COLUMNS), out);
+        }
+    }
 }
 
 static uint64_t count_named(const struct recording *recording, const struct tally *tally,
                             const char *name)
 {
-    const struct decoder *decoder = recording->decoder;
+    const char *const *names = recording_kind_names(recording);
 
-    for (size_t kind = 0; decoder && decoder->kind_names[kind]; kind++) {
-        if (same_text(decoder->kind_names[kind], name))
+    for (size_t kind = 0; names[kind]; kind++) {
+        if (same_text(names[kind], name))
             return tally->total.packets[kind];
     }
     return 0;
@@ -98,15 +144,22 @@ bool summary_losses(const struct recording *recording, const struct tally *tally
         const char *unit;
         const char *remedy;
     } losses[] = {
-        {tally->total.truncated, "a trace buffer was full", "time",
+        {tally->total.aux_bytes ? tally->total.truncated : 0, "a trace buffer was full", "time",
          "Raise aux_size (-m ,SIZE), or trace less"},
-        {count_named(recording, tally, "OVF"), "the CPU dropped packets", "time",
+        {tally->total.aux_bytes ? 0 : tally->total.truncated, "the driver failed to start", "time",
+         "Another tracer may hold its sink or device; see dmesg"},
+        {count_named(recording, tally, "OVF") + count_named(recording, tally, "I_OVERFLOW"),
+         "the CPU dropped packets", "time",
          "Ask for fewer kinds of packet; a larger buffer does not help"},
         {tally->total.partial, "the kernel reports gaps in", "transfer",
          "A virtual machine may have been running, or a record was damaged"},
         {tally->total.collisions, "samples collided in", "transfer", "Raise the period (-c)"},
         {recording->lost_records, "the kernel dropped", "sample or sideband record",
          "Raise data_size (-m SIZE)"},
+        {recording->missing_bytes, "the file lacks", "announced byte",
+         "Its recorder did not drain them"},
+        {recording->undescribed_bytes, "no AUX record describes", "byte",
+         "They are padding, or their records were dropped, and are not decoded"},
         {tally->total.packets[PACKET_BAD], "no packet could be made of", "byte",
          "This is expected next to a gap; elsewhere the trace is damaged"},
     };
@@ -123,7 +176,7 @@ bool summary_losses(const struct recording *recording, const struct tally *tally
 
 void summary_text(const struct recording *recording, const struct tally *tally, struct out *out)
 {
-    const struct decoder *decoder = recording->decoder;
+    const char *const *names = recording_kind_names(recording);
     named_count_list packets = {0};
     named_count_list records = {0};
 
@@ -135,9 +188,8 @@ void summary_text(const struct recording *recording, const struct tally *tally, 
     if (!summary_losses(recording, tally, out))
         out_line(out, "No loss was reported.");
 
-    for (size_t kind = 0; decoder && decoder->kind_names[kind]; kind++)
-        *array_push(&packets) =
-            (struct named_count){decoder->kind_names[kind], tally->total.packets[kind]};
+    for (size_t kind = 0; names[kind]; kind++)
+        *array_push(&packets) = (struct named_count){names[kind], tally->total.packets[kind]};
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++) {
         if (recording->record_counts[type])
             *array_push(&records) =
@@ -145,4 +197,5 @@ void summary_text(const struct recording *recording, const struct tally *tally, 
     }
     show_counts(out, "Packets", packets);
     show_counts(out, "Records", records);
+    show_counters(recording, tally, out);
 }

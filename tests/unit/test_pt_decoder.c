@@ -8,9 +8,7 @@
 #include <intel-pt.h>
 #include <inttypes.h>
 
-enum {
-    TEXT_COLUMN = 62
-};
+enum { TEXT_COLUMN = 62 };
 
 struct reading {
     const struct decoder *decoder;
@@ -26,7 +24,7 @@ static struct reading start_reading(const void *bytes, size_t size)
     struct reading reading = {.decoder = decoder_by_name("intel_pt"), .bytes = bytes, .left = size};
 
     assert_true(reading.decoder->state_size <= sizeof reading.state);
-    reading.decoder->start(reading.state);
+    reading.decoder->start(reading.state, size);
     return reading;
 }
 
@@ -35,11 +33,12 @@ static const char *read_packet(struct reading *reading)
 {
     size_t size = 1;
 
-    while (!reading->decoder->next(reading->state, reading->bytes, size, &reading->packet))
+    while (!reading->decoder->next(reading->state, reading->bytes, size, 0, &reading->packet))
         assert_true(++size <= reading->left);
     if (reading->packet.kind != PACKET_BAD)
         assert_int_equal(reading->packet.size, size);
     reading->packet.bytes = reading->bytes;
+    reading->packet.state = reading->state;
     reading->decoder->write_line(reading->line, &reading->packet)[-1] = '\0';
     reading->bytes += reading->packet.size;
     reading->left -= reading->packet.size;
@@ -183,9 +182,7 @@ static bool random_packet(uint64_t *seed, struct pt_packet *packet)
 
 TEST(libipt_agrees_on_a_generated_stream)
 {
-    enum {
-        STREAM_SIZE = 200000
-    };
+    enum { STREAM_SIZE = 200000 };
     AUTO_FREE uint8_t *stream = xcalloc(STREAM_SIZE, 1);
     const struct pt_config config = {
         .size = sizeof config, .begin = stream, .end = stream + STREAM_SIZE};
@@ -238,8 +235,12 @@ TEST(addresses_are_expanded)
     struct reading reading = start_reading(stream, sizeof stream - 1);
 
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
+        struct packet_field fields[PACKET_FIELD_LIMIT];
+
         read_packet(&reading);
-        assert_int_equal(reading.packet.has_address ? reading.packet.address : 0, addresses[i]);
+
+        const size_t count = reading.decoder->get_fields(&reading.packet, fields);
+        assert_int_equal(count == 2 ? fields[1].number : 0, addresses[i]);
     }
 }
 

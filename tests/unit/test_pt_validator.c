@@ -96,9 +96,7 @@ static int compare(const char *path, const struct pt_cpu *cpu, uint64_t defaults
 
 TEST(verdict_is_the_drivers_on_every_machine)
 {
-    enum {
-        ROUNDS = 3000
-    };
+    enum { ROUNDS = 3000 };
     static const struct {
         const char *path;
         struct pt_cpu cpu;

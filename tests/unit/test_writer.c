@@ -27,8 +27,7 @@ struct fixture {
 
 static void start_file(struct fixture *fixture)
 {
-    static const union event_attr attr = {.fields.size = ATTR_SIZE_WITHOUT_CONFIG3};
-    struct written_event event = {.attr = &attr, .name = "test"};
+    struct written_event event = {.attr.fields.size = ATTR_SIZE_WITHOUT_CONFIG3, .name = "test"};
 
     *fixture = (struct fixture){.file = tmpfile()};
     snprintf(fixture->path, sizeof fixture->path, "/proc/self/fd/%d", fileno(fixture->file));

@@ -1,0 +1,16 @@
+/* From the user's settings to config words. */
+#pragma once
+
+#include "pmu/term.h"
+
+/* Lays the given settings over the config. A setting that has a problem is reported and left out.
+ */
+void apply_settings(struct event_config *config, const setting_list *given,
+                    struct problems *problems);
+
+/* Reports the term's value as invalid and lists the valid ones. */
+void report_invalid_term(const struct event_config *config, const char *term,
+                         struct problems *problems);
+
+/* Whether every event has this term: period, freq, name, or a config word. */
+bool is_builtin_term(const char *name);

@@ -1,0 +1,30 @@
+/* Intel Branch Trace Store: a record for each taken branch. It has no terms. */
+#include "pmu/base/number.h"
+#include "pmu/validate.h"
+
+static void check(struct event_config *config, const struct trace_context *context,
+                  struct problems *problems)
+{
+    (void)context;
+    warn_of_stray_bits(config, 0, problems);
+}
+
+static void write_info(const struct trace_run *run, word_list *words)
+{
+    const uint64_t info[] = {run->config->pmu->type, run->clock.shift,  run->clock.mult,
+                             run->clock.zero,        run->clock.usable, 0 /* snapshot mode */};
+
+    word_list_add(words, info, COUNT_OF(info));
+}
+
+const struct family intel_bts_family = {
+    .name = "intel_bts",
+    .title = "Intel Branch Trace Store",
+    .pmu_pattern = "intel_bts",
+    .auxtrace_type = 2,
+    .target = TRACES_THREADS,
+    .needs_perfmon = true, /* its records show kernel addresses whatever the scope */
+    .min_aux_size = 8 * KIB,
+    .check = check,
+    .write_info = write_info,
+};

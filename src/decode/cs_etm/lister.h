@@ -1,0 +1,34 @@
+/* Lists CoreSight packets with OpenCSD. This is all of auxcap that knows the library. */
+#pragma once
+
+#include "src/decode/cs_etm/trace_ids.h"
+
+struct listed_packet {
+    const struct source *source;
+    const char *name; /* not terminated */
+    size_t name_length;
+    const char *line; /* OpenCSD's, from "Idx:" on, without its newline; NULL unless asked for */
+    uint32_t index;   /* the low bits of its position in the stream */
+};
+
+struct lister_output {
+    void *context;
+    void (*packet)(void *context, const struct listed_packet *packet);
+};
+
+struct lister;
+
+/* Why OpenCSD cannot be used, or NULL. Call this first: the library is loaded only when needed. */
+const char *lister_load(void);
+
+/* For frames, with a decoder for each ID in `map`; or, if that is NULL, for one source's raw trace.
+ */
+struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
+                             bool with_lines, struct lister_output output);
+void lister_destroy(struct lister *lister);
+
+/* Forgets all that came before. */
+void lister_reset(struct lister *lister);
+
+/* Returns how many of the bytes it could use. */
+size_t lister_feed(struct lister *lister, uint32_t index, const uint8_t *bytes, size_t size);

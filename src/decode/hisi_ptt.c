@@ -1,0 +1,123 @@
+/* HiSilicon PTT: an entry of four or eight words for each PCIe packet (TLP). */
+#include "pmu/base/number.h"
+#include "src/decode/line.h"
+
+enum {
+    TLP = PACKET_FIRST_OWN_KIND,
+    WORD = 4,
+    SHORT_ENTRY = 4 * WORD,
+    LONG_ENTRY = 8 * WORD,
+    LABEL_GAP = 33,
+};
+
+struct entry_word {
+    uint8_t index;
+    const char *label;
+    const char *key;
+};
+
+static const struct entry_word short_words[] = {
+    {1, "Header DW1", "dw1"}, {2, "Header DW2", "dw2"}, {3, "Header DW3", "dw3"}, {0}};
+
+static const struct entry_word long_words[] = {{1, "Prefix", "prefix"},
+                                               {2, "Header DW0", "dw0"},
+                                               {3, "Header DW1", "dw1"},
+                                               {4, "Header DW2", "dw2"},
+                                               {5, "Header DW3", "dw3"},
+                                               {7, "Time", "time"},
+                                               {0}};
+
+/* The first word of a short entry. perf 6.1 and 6.12 take these from the wrong end. */
+static const struct {
+    const char *label;
+    const char *key;
+    uint8_t high, low;
+} packed_fields[] = {
+    {"Format", "format", 31, 30}, {"Type", "type", 29, 25}, {"T9", "t9", 24, 24},
+    {"T8", "t8", 23, 23},         {"TH", "th", 22, 22},     {"SO", "so", 21, 21},
+    {"Length", "length", 20, 11}, {"Time", "time", 10, 0},
+};
+
+static uint64_t word_at(const uint8_t *bytes, size_t index)
+{
+    return load_le(bytes + WORD * index, WORD);
+}
+
+/* A long entry starts with a marker that is no valid start for a short one. */
+static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t position,
+                 struct packet *packet)
+{
+    (void)state, (void)position;
+    if (size < SHORT_ENTRY)
+        return false;
+    *packet = (struct packet){.kind = TLP,
+                              .size = bits(word_at(bytes, 0), 31, 11) == 0x1fffff ? LONG_ENTRY
+                                                                                  : SHORT_ENTRY};
+    return packet->size <= size;
+}
+
+static char *write_word(char *out, const struct packet *packet, size_t index)
+{
+    out = write_offset(out, packet->offset + WORD * index);
+    for (size_t at = WORD * index; at < WORD * (index + 1); at++)
+        out = at < packet->size ? write_text(write_hex(out, packet->bytes[at], 2), " ")
+                                : write_spaces(out, 3);
+    return write_spaces(out, LABEL_GAP - 1);
+}
+
+static const struct entry_word *words_of(const struct packet *packet)
+{
+    return packet->size == LONG_ENTRY ? long_words : short_words;
+}
+
+static uint64_t packed_field(const struct packet *packet, size_t index)
+{
+    return bits(word_at(packet->bytes, 0), packed_fields[index].high, packed_fields[index].low);
+}
+
+static char *write_line(char *out, const struct packet *packet)
+{
+    if (packet->kind != TLP)
+        return write_text(write_word(out, packet, 0), "Bad packet!\n");
+    if (packet->size == SHORT_ENTRY) {
+        out = write_word(out, packet, 0);
+        for (size_t i = 0; i < COUNT_OF(packed_fields); i++) {
+            out = write_text(write_text(out, packed_fields[i].label), " ");
+            out = write_text(write_hex(out, packed_field(packet, i), 1), " ");
+        }
+        out[-1] = '\n';
+    }
+    for (const struct entry_word *word = words_of(packet); word->label; word++)
+        out = write_text(write_text(write_word(out, packet, word->index), word->label), "\n");
+    return out;
+}
+
+static char *write_heading(char *out, uint64_t size)
+{
+    return write_size_heading(out, "HISI PTT", size, false);
+}
+
+static size_t get_fields(const struct packet *packet, struct packet_field *fields)
+{
+    size_t count = 0;
+
+    for (; packet->size == SHORT_ENTRY && count < COUNT_OF(packed_fields); count++)
+        fields[count] = hex_field(packed_fields[count].key, packed_field(packet, count));
+    for (const struct entry_word *word = words_of(packet); word->label; word++)
+        fields[count++] = hex_field(word->key, word_at(packet->bytes, word->index));
+    return count;
+}
+
+const struct decoder hisi_ptt_decoder = {
+    .name = "hisi_ptt",
+    .title = "HiSilicon PTT",
+    .auxtrace_type = 6,
+    .kind_names = (const char *const[]){"BAD", "PAD", "TLP", NULL},
+    .name_info = name_pmu_type,
+    .write_heading = write_heading,
+    .write_line = write_line,
+    .get_fields = get_fields,
+    .longest_packet = LONG_ENTRY,
+    .whole_words = true,
+    .next = next,
+};
