@@ -25,6 +25,8 @@ run-tests: test-programs
 	$(Q)$(RUN_TESTS) command $(ONLY)
 
 test-vm: $(O)/auxcap $(WORKLOAD)
+	$(Q)$(MAKE) --no-print-directory O=$(O)/arm64 CROSS_COMPILE=aarch64-linux-gnu- STATIC=1 \
+		CC=aarch64-linux-gnu-gcc EXTRA_CFLAGS=-Werror $(O)/arm64/auxcap $(O)/arm64/tests/workload
 	$(Q)$(RUN_TESTS) vm $(ONLY)
 
 $(O)/tests/unit/test_pt_decoder: LDLIBS += -lipt
@@ -61,7 +63,8 @@ $(O)/tidy/%.ok: %.c $(filter %.h,$(C_FILES)) $(shell find . -name .clang-tidy -n
 	@mv $@.log $@
 
 lint: $(TIDY_STAMPS)
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo "  clang-format"
+	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	$(BLACK) --check tests
 	flake8 tests

@@ -1,7 +1,6 @@
 """auxcap dump and summary: the perf.data reader, and Intel PT across records."""
 import collections
 import random
-import re
 import struct
 import subprocess
 
@@ -221,18 +220,6 @@ class Summary(Case):
 
 
 class Corpus(Case):
-    def references(self, pattern):
-        """The corpus's own table: each file's name, and the counts in its last column."""
-        rows = re.findall(
-            rf"(?m)^\| `({pattern})` .*\| ([^|]+) \|$", self.corpus("README.md").read_text()
-        )
-        self.assertTrue(rows)
-        for name, counts in rows:
-            counts = counts.replace('"Bad packet!"', "BAD").split(";")[0]
-            yield self.corpus(name), {
-                key: int(n) for key, n in re.findall(r"([A-Z][\w.*-]*) (\d+)", counts)
-            }
-
     def test_intel_pt_packets(self):
         for path, counts in self.references(r"intel_pt/(?:\S+\.pt|skylake\S+)"):
             raw = ["--raw", "intel_pt"] if path.suffix == ".pt" else []

@@ -94,6 +94,16 @@ class Case(unittest.TestCase):
             self.skipTest("the corpus of real captures is not there")
         return path
 
+    def references(self, pattern):
+        """The corpus's own table: each matching file, and the counts in its last column."""
+        table = self.corpus("README.md").read_text()
+        rows = re.findall(rf"(?m)^\| `({pattern})` .*\| ([^|]+) \|$", table)
+        self.assertTrue(rows)
+        for name, text in rows:
+            text = re.split(r";|\. perf", text.replace('"Bad packet!"', "BAD"))[0]
+            counts = re.findall(r"([A-Z][\w.*-]*) (\d+)", text)
+            yield self.corpus(name), {key: int(count) for key, count in counts}
+
     def assertSameLines(self, ours, theirs):
         """Like assertEqual, but quick on long lists."""
         for number, (our_line, their_line) in enumerate(zip(ours, theirs)):

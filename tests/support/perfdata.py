@@ -65,11 +65,11 @@ class File:
             for record in self.of_type(AUX)
         ]
 
-    def stream(self, cpu):
+    def stream(self, index):
         """A buffer's bytes without padding, but for that of the last record."""
         stream = b""
         for chunk in self.chunks():
-            if chunk.cpu == cpu:
+            if chunk.index == index:
                 padding = stream[chunk.offset :]
                 assert len(stream) >= chunk.offset and len(padding) < 8 and not any(padding)
                 stream = stream[: chunk.offset] + chunk.data

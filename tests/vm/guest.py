@@ -1,4 +1,5 @@
 """Boots one of Debian's kernels in QEMU, with the test driver, and runs shell scripts in it."""
+import collections
 import lzma
 import os
 import re
@@ -6,7 +7,7 @@ import shutil
 import subprocess
 import tarfile
 
-from support.case import AUXCAP, BUILD, TOP, WORKLOAD
+from support.case import BUILD, TOP
 
 HERE = TOP / "tests/vm"
 VIRTIO_MODULES = [
@@ -19,6 +20,18 @@ VIRTIO_MODULES = [
 ]
 HOST_PROGRAMS = ["/usr/bin/setpriv", "/usr/sbin/setcap"]
 RESULT_DISK_SIZE = 1 << 30
+
+Architecture = collections.namedtuple("Architecture", "build make qemu console")
+ARCHITECTURES = {
+    # Nehalem, because perf records Intel PT only where the CPU says that it is Intel's.
+    "amd64": Architecture(BUILD, [], ["qemu-system-x86_64", "-cpu", "Nehalem"], "ttyS0"),
+    "arm64": Architecture(
+        BUILD / "arm64",
+        ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"],
+        ["qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1"],
+        "ttyAMA0",
+    ),
+}
 
 
 def call(*argv, **options):
@@ -33,6 +46,7 @@ def call(*argv, **options):
 class Guest:
     def __init__(self, name):
         self.name = name
+        self.architecture = ARCHITECTURES[name.split("-")[1]]
         self.packages = TOP / ".cache/kernels" / name
         self.work = BUILD / "vm" / name
         self.root = self.work / "root"
@@ -55,6 +69,7 @@ class Guest:
             self.only("usr/src/linux-headers-*64"),
             f"M={source}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
+            *self.architecture.make,
             "modules",
             env={"PATH": os.environ["PATH"]},
         )
@@ -83,9 +98,9 @@ class Guest:
             (self.root / folder).mkdir(parents=True)
         self.install(HERE / "init", "/init")
         self.install(self.only("**/bin/busybox"), "/bin/busybox")
-        self.install_program(AUXCAP, "/usr/bin/auxcap")
-        self.install_program(WORKLOAD, "/usr/bin/workload")
-        for program in HOST_PROGRAMS:
+        self.install_program(self.architecture.build / "auxcap", "/usr/bin/auxcap")
+        self.install_program(self.architecture.build / "tests/workload", "/usr/bin/workload")
+        for program in HOST_PROGRAMS if self.architecture.build == BUILD else []:
             self.install_program(program, program)
         self.install_modules()
         for name, script in scripts.items():
@@ -94,22 +109,11 @@ class Guest:
         call("sh", "-c", "find . | cpio -o -H newc -R 0:0 --quiet >../initramfs", cwd=self.root)
 
     def boot(self, disk):
-        # Nehalem, because perf records Intel PT only where the CPU says that it is Intel's.
+        options = "-accel tcg,thread=multi -smp 2 -m 2048 -nodefaults -nic none -display none"
+        kernel_options = "quiet panic=-1 oops=panic maxcpus=1 tsc=reliable"
         call(
-            "qemu-system-x86_64",
-            "-cpu",
-            "Nehalem",
-            "-accel",
-            "tcg,thread=multi",
-            "-smp",
-            2,
-            "-m",
-            2048,
-            "-nodefaults",
-            "-nic",
-            "none",
-            "-display",
-            "none",
+            *self.architecture.qemu,
+            *options.split(),
             "-no-reboot",
             "-serial",
             f"file:{self.work}/console",
@@ -120,7 +124,7 @@ class Guest:
             "-drive",
             f"file={disk},format=raw,if=virtio",
             "-append",
-            "console=ttyS0 quiet panic=-1 oops=panic maxcpus=1 tsc=reliable",
+            f"console={self.architecture.console} {kernel_options}",
             stdin=subprocess.DEVNULL,
             timeout=1500,
         )

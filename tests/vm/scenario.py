@@ -14,6 +14,7 @@ from support.case import Case, packet_lines
 from vm.guest import Guest
 
 X86_KERNELS = ("6.1-amd64", "6.12-amd64")
+ARM_KERNEL = "6.12-arm64"
 SEQUENCE_GAP = 1000000
 
 PRELUDE = """\
@@ -101,8 +102,8 @@ class Scenario(Case):
     def assertAllBytesArrived(self):
         """The file has exactly what the driver put in each ring: by length and by checksum."""
         self.assertTrue(any(ring.bytes for ring in self.rings))
-        for ring in self.rings:
-            stream = self.file.stream(ring.cpu)
+        for number, ring in enumerate(sorted(self.rings, key=lambda ring: ring.pmu)):
+            stream = self.file.stream(ring.cpu if ring.cpu >= 0 else number)
             self.assertIn(len(stream) - ring.bytes, range(8))
             self.assertEqual(zlib.crc32(stream[: ring.bytes]), ring.crc)
 

@@ -73,7 +73,7 @@ class Configuring(Numbers):
         scope = user
         aux_size = 256K
 
-        [arm_spe]
+        [cpum_sf]
         [intel_pt]
         psb_period = 1
         cyc = on

@@ -12,6 +12,9 @@ module_param_named(rate, settings.rate, uint, 0644);
 module_param_named(patient, settings.patient, bool, 0644);
 module_param_named(split, settings.split, bool, 0644);
 module_param_named(silent, settings.silent, bool, 0644);
+module_param_named(broken, settings.broken, bool, 0644);
+module_param_named(framed, settings.framed, bool, 0644);
+module_param_named(hw_id, settings.hw_id, uint, 0644);
 
 static char log_text[65536];
 static size_t log_size;

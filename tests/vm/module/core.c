@@ -25,11 +25,6 @@ static atomic_t total_bytes, total_stalls;
 module_param_named(bytes, total_bytes.counter, int, 0444);
 module_param_named(stalls, total_stalls.counter, int, 0444);
 
-static struct fake_pmu *fake_of(const struct perf_event *event)
-{
-    return container_of(event->pmu, struct fake_pmu, pmu);
-}
-
 void unit_add(struct stream *stream, const void *bytes, size_t size)
 {
     if (WARN_ON(size > UNIT_LIMIT - stream->unit_size))
@@ -64,6 +59,9 @@ static void begin_transfer(struct tracer *tracer)
     tracer->stream = perf_aux_output_begin(&tracer->handle, tracer->event);
     if (!tracer->stream)
         lose_trace(owner->pmu_private);
+    else if (tracer->stream->pmu->begin)
+        perf_aux_output_flag(&tracer->handle,
+                             tracer->stream->pmu->begin(tracer->stream, tracer->event));
 }
 
 static void end_transfer(struct tracer *tracer, u64 flags)
@@ -108,6 +106,8 @@ static bool write_tick(struct tracer *tracer)
         if (stream->unit_done == stream->unit_size) {
             stream->unit_size = stream->unit_done = 0;
             stream->pmu->produce(stream);
+            if (!stream->unit_size)
+                return true;
         }
         size = stream->unit_size - stream->unit_done;
         if (settings.split)
@@ -147,7 +147,11 @@ static void start_event(struct perf_event *event, int flags)
 
     (void)flags;
     event->hw.state = 0;
+    if (tracer->event != event)
+        return;
     begin_transfer(tracer);
+    if (settings.broken)
+        end_transfer(tracer, PERF_AUX_FLAG_TRUNCATED);
     if (tracer->stream)
         hrtimer_start(&tracer->timer, TICK, HRTIMER_MODE_REL_PINNED_HARD);
 }
@@ -158,6 +162,8 @@ static void stop_event(struct perf_event *event, int flags)
     const struct stream *stream = tracer->stream;
 
     (void)flags;
+    if (tracer->event != event)
+        return;
     hrtimer_try_to_cancel(&tracer->timer);
     /* Like real hardware, it stops between packets if there is room. */
     if (stream)
@@ -170,6 +176,8 @@ static int add_event(struct perf_event *event, int flags)
 {
     struct tracer *tracer = this_cpu_ptr(&tracers);
 
+    if (fake_of(event)->cpus && !(fake_of(event)->cpus & BIT(smp_processor_id())))
+        return 0;
     if (tracer->event)
         return -EBUSY;
     tracer->event = event;
@@ -182,7 +190,8 @@ static int add_event(struct perf_event *event, int flags)
 static void delete_event(struct perf_event *event, int flags)
 {
     stop_event(event, flags);
-    this_cpu_ptr(&tracers)->event = NULL;
+    if (this_cpu_ptr(&tracers)->event == event)
+        this_cpu_ptr(&tracers)->event = NULL;
 }
 
 static void read_event(struct perf_event *event)
@@ -197,7 +206,7 @@ static int init_event(struct perf_event *event)
 
     if (attr->type != event->pmu->type)
         return -ENOENT;
-    error = fake_of(event)->check_event(event);
+    error = fake_of(event)->check_event ? fake_of(event)->check_event(event) : 0;
     if (!event->parent)
         log_line("open pmu=%s cpu=%d error=%d config=%#llx config1=%#llx config2=%#llx period=%llu "
                  "user=%d kernel=%d\n",
@@ -211,7 +220,7 @@ static void *setup_aux(struct perf_event *event, void **addresses, int count, bo
     struct page **pages;
     struct stream *stream;
 
-    if (overwrite)
+    if (overwrite || (size_t)count << PAGE_SHIFT < fake_of(event)->min_ring_size)
         return NULL;
     pages = kvcalloc(count, sizeof *pages, GFP_KERNEL);
     stream = kzalloc(sizeof *stream, GFP_KERNEL);
@@ -248,8 +257,9 @@ static int register_pmu(struct fake_pmu *fake)
 {
     fake->pmu = (struct pmu){
         .module = THIS_MODULE,
-        .task_ctx_nr = perf_sw_context,
-        .capabilities = PERF_PMU_CAP_EXCLUSIVE | PERF_PMU_CAP_ITRACE,
+        .task_ctx_nr = fake->is_device ? perf_invalid_context : perf_sw_context,
+        .capabilities = PERF_PMU_CAP_EXCLUSIVE |
+                        (fake->is_device ? PERF_PMU_CAP_NO_EXCLUDE : PERF_PMU_CAP_ITRACE),
         .event_init = init_event,
         .add = add_event,
         .del = delete_event,
@@ -274,6 +284,10 @@ static int keep_scheduler_patched(void)
 /* There is no way out: the guest is switched off with the module in it. */
 static int __init fake_trace_init(void)
 {
+    static struct fake_pmu *const pmus[] = {&fake_intel_pt,   &fake_intel_bts, &fake_arm_spe_0,
+                                            &fake_arm_spe_1,  &fake_cs_etm,    &fake_hisi_ptt_0,
+                                            &fake_hisi_ptt_1, &fake_hisi_pmcu};
+    int error = log_init() ?: keep_scheduler_patched();
     int cpu;
 
     for_each_possible_cpu (cpu) {
@@ -282,7 +296,9 @@ static int __init fake_trace_init(void)
         hrtimer_init(timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
         timer->function = tick;
     }
-    return log_init() ?: keep_scheduler_patched() ?: register_pmu(&fake_intel_pt);
+    for (size_t i = 0; i < ARRAY_SIZE(pmus) && !error; i++)
+        error = register_pmu(pmus[i]);
+    return error;
 }
 
 module_init(fake_trace_init);

@@ -46,11 +46,13 @@ static struct kobject *enter(struct fake_pmu *fake, struct kobject *parent, cons
 
 static int add_file(struct fake_pmu *fake, const char *line)
 {
-    char *content = kstrdup(line, GFP_KERNEL | __GFP_NOFAIL);
-    char *path = strsep(&content, ":");
+    char *path = kstrdup(line, GFP_KERNEL | __GFP_NOFAIL);
+    /* A PCI address has colons of its own. */
+    char *content = strstr(path, "_filters/") ? strrchr(path, ':') : strchr(path, ':');
     struct kobject *directory = &fake->pmu.dev->kobj;
     struct entry *entry;
 
+    *content++ = '\0';
     while (directory && strchr(path, '/'))
         directory = enter(fake, directory, strsep(&path, "/"));
     if (!directory)
@@ -63,7 +65,7 @@ static int add_file(struct fake_pmu *fake, const char *line)
 
 int add_sysfs_files(struct fake_pmu *fake)
 {
-    int error = 0;
+    int error = fake->attribute ? device_create_file(fake->pmu.dev, fake->attribute) : 0;
 
     INIT_LIST_HEAD(&fake->entries);
     for (const char *const *line = fake->files; *line && !error; line++)
