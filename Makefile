@@ -1,7 +1,9 @@
 # make             build $(O)/auxcap
+# make demo        record a small command, and show the quick look
 # make deps GOAL   install what GOAL needs, then make it; the only target that installs packages
 # make test        unit and command tests, also under ASan and UBSan
 # make test-vm     recording tests through real kernels in QEMU
+# make bench       how much soft_pt slows a command down
 # make lint        formatters, linters, and a build with warnings as errors
 
 O ?= build
@@ -59,10 +61,23 @@ ALL_CFLAGS += -DOPENCSD_IS_LINKED
 LIBRARIES += -lopencsd_c_api -lopencsd -lstdc++
 endif
 
+# soft_pt is for x86-64, and Debian has no static Zydis.
+ifeq ($(origin ZYDIS),undefined)
+ZYDIS := $(if $(filter 1,$(STATIC)),,$(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(call \
+	has_header,Zydis/Zydis.h)))
+endif
+ifeq ($(ZYDIS),1)
+SOURCES := $(filter-out %/soft_absent.c,$(SOURCES))
+ALL_CFLAGS += -DHAVE_SOFT_PT
+LIBRARIES += -lZydis
+else
+SOURCES := $(filter-out src/capture/soft/%,$(SOURCES))
+endif
+
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 CORE_OBJECTS := $(filter-out $(O)/src/cli/%,$(OBJECTS))
 
-.PHONY: all clean install
+.PHONY: all clean demo install
 all: $(O)/auxcap
 
 $(O)/auxcap: $(OBJECTS)
@@ -81,7 +96,22 @@ $(O)/flags: FORCE
 	@echo '$(FLAGS)' | cmp -s - $@ || echo '$(FLAGS)' >$@
 FORCE:
 
+DEMO = $< record -o $(O)/demo.data
+demo: $(O)/auxcap
+	@if $< check -p profiles/branches.ini >/dev/null 2>&1; then \
+		set -- -p profiles/branches.ini; \
+	elif $< check -e soft_pt// >/dev/null 2>&1; then \
+		echo "You may not use this machine's trace hardware (\"$< check\" says why), so this traces in software."; \
+		set -- -e soft_pt//; \
+	else \
+		echo "This machine cannot trace branches, so this records cpu-clock samples instead."; \
+		set -- -e cpu-clock:u; \
+	fi; \
+	echo "+ $(DEMO) $$* -- cksum $<"; \
+	$(DEMO) "$$@" -- cksum $<
+
 install: $(O)/auxcap
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/auxcap/profiles profiles/*.ini
 	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/auxcap
 
 clean:

@@ -2,12 +2,12 @@
 
 #include "config/event_string.h"
 #include "config/ini_file.h"
+#include "config/profile_path.h"
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
 #include <ctype.h>
-#include <unistd.h>
 
 #define SIZE_LIMIT MIB
 
@@ -57,7 +57,6 @@ void request_add_profile_text(struct request *request, char *text, const char *p
 {
     ini_section_list sections = ini_file_parse(text, path, problems);
 
-    request->profile = path;
     if (!sections.count && !problems->errors)
         problem_warning(problems, IN_FILE(path), NULL,
                         "this profile has no sections, so the defaults apply");
@@ -70,16 +69,13 @@ void request_add_profile_text(struct request *request, char *text, const char *p
     ini_section_list_free(&sections);
 }
 
-bool request_add_profile(struct request *request, const char *path, struct problems *problems)
+bool request_add_profile(struct request *request, const char *name, struct problems *problems)
 {
-    if (*path && !path[strspn(path, "0123456789,")] && access(path, F_OK) != 0)
-        return fail(problems, "-p",
-                    "there is no profile \"%s\". Unlike in perf, -p names a "
-                    "profile here, not a process",
-                    path);
+    request->profile = profile_locate(name, problems);
 
-    AUTO_FREE char *text = read_text_file(path, SIZE_LIMIT, problems);
+    AUTO_FREE char *text =
+        request->profile ? read_text_file(request->profile, SIZE_LIMIT, problems) : NULL;
     if (text)
-        request_add_profile_text(request, text, path, problems);
+        request_add_profile_text(request, text, request->profile, problems);
     return text != NULL;
 }

@@ -3,9 +3,9 @@
 
 #include "config/request.h"
 
-/* False if the file cannot be read at all. `path` must outlive the request. */
-bool request_add_profile(struct request *request, const char *path, struct problems *problems);
+/* `name` is as after -p. False if the profile cannot be read at all. */
+bool request_add_profile(struct request *request, const char *name, struct problems *problems);
 
-/* The same, from text, which it modifies. */
+/* The same, from text, which it modifies. `path` must outlive the request. */
 void request_add_profile_text(struct request *request, char *text, const char *path,
                               struct problems *problems);

@@ -76,6 +76,7 @@ static void free_events(event_request_list *events)
 
 void request_free(struct request *request)
 {
+    free(request->profile);
     free_events(&request->traces);
     free_events(&request->samples);
     *request = (struct request){0};

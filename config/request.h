@@ -31,9 +31,9 @@ struct event_request {
 
 typedef ARRAY_OF(struct event_request) event_request_list;
 
-/* A zeroed request is empty. Its places borrow the profile's path. */
+/* A zeroed request is empty.  */
 struct request {
-    const char *profile; /* may be NULL */
+    char *profile; /* may be NULL */
     struct record_options options;
     event_request_list traces; /* alternatives, of which one family is used */
     event_request_list samples;

@@ -5,17 +5,13 @@
 #include <fnmatch.h>
 
 extern const struct family intel_pt_family, cs_etm_family, arm_spe_family, intel_bts_family,
-    hisi_ptt_family, hisi_pmcu_family;
+    hisi_ptt_family, hisi_pmcu_family, soft_pt_family;
 
-const struct family *const families[] = {&intel_pt_family,
-                                         &cs_etm_family,
-                                         &arm_spe_family,
-                                         &intel_bts_family,
-                                         &hisi_ptt_family,
-                                         &hisi_pmcu_family,
-                                         NULL};
+const struct family *const families[] = {
+    &intel_pt_family, &cs_etm_family,    &arm_spe_family, &intel_bts_family,
+    &hisi_ptt_family, &hisi_pmcu_family, &soft_pt_family, NULL};
 
-static const char *const foreign_sources[] = {"soft_pt", "cpum_sf", "vpa_dtl"};
+static const char *const foreign_sources[] = {"cpum_sf", "vpa_dtl"};
 
 const struct family *family_of(const char *name)
 {

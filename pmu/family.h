@@ -49,9 +49,10 @@ struct hardware_id {
 typedef ARRAY_OF(struct hardware_id) hardware_id_list;
 
 enum trace_target {
-    TRACES_TASKS,      /* per CPU or per thread */
-    TRACES_THREADS,    /* per thread alone, as nothing in the trace says who ran */
-    TRACES_ITS_DEVICE, /* whoever runs: one event, on one of its CPUs, without a scope */
+    TRACES_TASKS,       /* per CPU or per thread */
+    TRACES_THREADS,     /* per thread alone, as nothing in the trace says who ran */
+    TRACES_ITS_DEVICE,  /* whoever runs: one event, on one of its CPUs, without a scope */
+    TRACES_IN_SOFTWARE, /* every thread in user space, with no event and no ring */
 };
 
 struct family {
@@ -61,6 +62,9 @@ struct family {
     uint32_t auxtrace_type;
     const struct term_rule *terms; /* ends with a row that has no name */
     const char *const *files;      /* patterns for its own sysfs files; ends with NULL */
+
+    const char *builtin_files; /* for a source that is not in sysfs: its files, as a machine file */
+    const char *caveat;        /* what every reader of its trace must be told; usually NULL */
 
     enum trace_target target;
     bool by_default;       /* it may be used without being named */
@@ -81,6 +85,9 @@ struct family {
     void (*write_info)(const struct trace_run *run, word_list *words);
 
     /* The rest may be NULL. */
+
+    /* For a built-in source: why it cannot run on the machine, or NULL. */
+    const char *(*find_obstacle)(struct machine *machine);
 
     /* For a PMU that has no cpumask. False if sysfs does not tell. */
     bool (*find_cpus)(const struct pmu *pmu, struct cpuset *cpus);

@@ -11,7 +11,16 @@ struct slot {
     struct pmu *pmu; /* stays NULL for a directory that is no PMU */
 };
 
+/* A source that auxcap brings itself. */
+struct source {
+    struct sysfs *sysfs;
+    struct pmu_name name;
+    struct pmu *pmu;
+};
+
 struct machine {
+    ARRAY_OF(struct source *) sources; /* loaded when first needed */
+    bool sources_loaded;
     const char *path;
     struct sysfs *sysfs;
     ARRAY_OF(struct pmu_name) names;
@@ -73,6 +82,13 @@ void machine_close(struct machine *machine)
         free(machine->slots[i].pmu);
         free(machine->names.items[i].text);
     }
+    array_each (source, &machine->sources) {
+        free((*source)->pmu);
+        free((*source)->name.text);
+        sysfs_close((*source)->sysfs);
+        free(*source);
+    }
+    free(machine->sources.items);
     free(machine->slots);
     free(machine->names.items);
     sysfs_close(machine->sysfs);
@@ -124,6 +140,39 @@ pmu_list machine_pmus(struct machine *machine)
 
     collect(machine, is_not_core, NULL, &pmus);
     return pmus;
+}
+
+static void load_sources(struct machine *machine)
+{
+    machine->sources_loaded = true;
+    for (const struct family *const *family = families; *family; family++) {
+        if (!(*family)->builtin_files || (*family)->find_obstacle(machine))
+            continue;
+
+        struct source *source = xcalloc(1, sizeof *source);
+        source->sysfs = sysfs_open_builtin((*family)->builtin_files);
+        source->name = (struct pmu_name){xstrdup((*family)->name), strlen((*family)->name)};
+        source->pmu = pmu_load(source->sysfs, &source->name);
+        *array_push(&machine->sources) = source;
+    }
+}
+
+pmu_list machine_sources(struct machine *machine, const char *name)
+{
+    pmu_list pmus = {0};
+
+    if (!machine->sources_loaded)
+        load_sources(machine);
+    array_each (source, &machine->sources) {
+        if (!name || same_name((*source)->name.text, name))
+            *array_push(&pmus) = (*source)->pmu;
+    }
+    return pmus;
+}
+
+static bool names_source(const char *name)
+{
+    return family_of(name) && family_of(name)->builtin_files;
 }
 
 static const char *without_prefix(const char *name)
@@ -189,7 +238,7 @@ pmu_list machine_find(struct machine *machine, const char *name)
 {
     static matcher *const in_order[] = {has_trace_name, has_short_name, has_stem, stands_for_cpu,
                                         fits_pattern,   has_alias,      has_type};
-    pmu_list found = {0};
+    pmu_list found = names_source(name) ? machine_sources(machine, name) : (pmu_list){0};
 
     for (size_t i = 0; i < COUNT_OF(in_order) && !found.count; i++)
         collect(machine, in_order[i], name, &found);
@@ -200,6 +249,8 @@ pmu_list machine_find_trace(struct machine *machine, const char *name)
 {
     pmu_list found = {0};
 
+    if (names_source(name))
+        return machine_sources(machine, name);
     collect(machine, has_trace_name, name, &found);
     return found;
 }

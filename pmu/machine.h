@@ -21,6 +21,9 @@ const char *machine_name(const struct machine *machine);
 pmu_list machine_pmus(struct machine *machine);
 pmu_list machine_core_pmus(struct machine *machine);
 
+/* The built-in sources that can run there: all, or the one of that name. */
+pmu_list machine_sources(struct machine *machine, const char *name);
+
 /*
  * The PMUs that a user means by `name`. The first of these that matches wins: a name, a family,
  * either of them without "uncore_" or "cpu_", a shell pattern, an alias, a type number.

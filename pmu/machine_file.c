@@ -80,15 +80,22 @@ static bool parse(struct machine_file *file, const char *path, struct problems *
     return true;
 }
 
-struct machine_file *machine_file_load(const char *path, struct problems *problems)
+struct machine_file *machine_file_parse(char *text, const char *path, struct problems *problems)
 {
     struct machine_file *file = xcalloc(1, sizeof *file);
 
-    file->text = read_text_file(path, SIZE_LIMIT, problems);
-    if (file->text && parse(file, path, problems))
+    file->text = text;
+    if (parse(file, path, problems))
         return file;
     machine_file_free(file);
     return NULL;
+}
+
+struct machine_file *machine_file_load(const char *path, struct problems *problems)
+{
+    char *text = read_text_file(path, SIZE_LIMIT, problems);
+
+    return text ? machine_file_parse(text, path, problems) : NULL;
 }
 
 void machine_file_free(struct machine_file *file)

@@ -8,6 +8,9 @@ struct machine_file;
 
 /* NULL on failure. */
 struct machine_file *machine_file_load(const char *path, struct problems *problems);
+
+/* Takes over `text`. */
+struct machine_file *machine_file_parse(char *text, const char *path, struct problems *problems);
 void machine_file_free(struct machine_file *file);
 
 /* The caller frees both results. The list is unsorted and may repeat a name. */

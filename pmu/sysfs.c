@@ -35,6 +35,16 @@ struct sysfs *sysfs_open(const char *path, struct problems *problems)
     return NULL;
 }
 
+struct sysfs *sysfs_open_builtin(const char *machine_file_text)
+{
+    struct sysfs *sysfs = xcalloc(1, sizeof *sysfs);
+    struct problems none = {0};
+
+    sysfs->file = machine_file_parse(xstrdup(machine_file_text), "", &none);
+    assert(sysfs->file);
+    return sysfs;
+}
+
 void sysfs_close(struct sysfs *sysfs)
 {
     if (!sysfs)

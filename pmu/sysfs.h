@@ -12,6 +12,9 @@ struct sysfs;
 
 /* `path` is a directory or a machine file, or NULL for this machine. NULL on failure. */
 struct sysfs *sysfs_open(const char *path, struct problems *problems);
+
+/* A tree that is part of the program. */
+struct sysfs *sysfs_open_builtin(const char *machine_file_text);
 void sysfs_close(struct sysfs *sysfs);
 
 bool sysfs_is_live(const struct sysfs *sysfs);

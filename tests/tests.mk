@@ -3,16 +3,19 @@
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_TESTS := $(UNIT_SOURCES:%.c=$(O)/%)
 WORKLOAD := $(O)/tests/workload
+ifeq ($(ZYDIS),1)
+TRACED := $(addprefix $(O)/tests/programs/,stepper behaviours branches exceptions)
+endif
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 RUN_TESTS = AUXCAP_BUILD=$(abspath $(O)) AUXCAP_CORPUS=$(abspath $(CORPUS)) $(PYTHON) -B tests/run.py
 
-.PHONY: test test-programs sanitized-programs test-vm lint format
+.PHONY: test test-programs sanitized-programs test-vm bench lint format
 
 test: test-programs sanitized-programs
 	$(Q)$(MAKE) --no-print-directory run-tests
 	$(Q)$(MAKE) --no-print-directory O=$(O)/sanitized EXTRA_CFLAGS='$(SANITIZE)' run-tests
 
-test-programs: $(O)/auxcap $(UNIT_TESTS) $(WORKLOAD)
+test-programs: $(O)/auxcap $(UNIT_TESTS) $(WORKLOAD) $(TRACED)
 	@:
 
 sanitized-programs:
@@ -29,21 +32,33 @@ test-vm: $(O)/auxcap $(WORKLOAD)
 		CC=aarch64-linux-gnu-gcc EXTRA_CFLAGS=-Werror $(O)/arm64/auxcap $(O)/arm64/tests/workload
 	$(Q)$(RUN_TESTS) vm $(ONLY)
 
+bench: $(O)/auxcap $(TRACED)
+	$(Q)AUXCAP_BUILD=$(abspath $(O)) $(PYTHON) -B tests/bench/soft_pt.py
+
 $(O)/tests/unit/test_pt_decoder: LDLIBS += -lipt
 $(UNIT_TESTS): %: %.o $(CORE_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS) -lcmocka
 
-# It is what gets traced, so it is never sanitized.
-$(WORKLOAD): tests/workload.c
-	@echo "  CC    $<"
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(LANGUAGE) $(WARNINGS) -O1 -g -pthread -static -Wl,--build-id -o $@ $<
+# These are what gets traced, so they are never sanitized.
+define build_traced
+@echo "  CC    $<"
+@mkdir -p $(@D)
+$(Q)$(1) -O1 -g -pthread -Wl,--build-id -o $@ $<
+endef
+$(WORKLOAD): tests/programs/workload.c
+	$(call build_traced,$(CC) $(LANGUAGE) $(WARNINGS) -static)
+$(O)/tests/programs/%: tests/programs/%.c
+	$(call build_traced,$(CC) $(LANGUAGE) $(WARNINGS))
+$(O)/tests/programs/%: tests/programs/%.S
+	$(call build_traced,$(CC) -nostdlib -static)
+$(O)/tests/programs/%: tests/programs/%.cc
+	$(call build_traced,$(CXX))
 
 C_FILES = $(sort $(shell find pmu config src tests -name '*.[ch]'))
 MODULE_SOURCES = $(wildcard tests/vm/module/*.c)
 TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = $(LANGUAGE) $(CPPFLAGS)
+TIDY_FLAGS = $(LANGUAGE) -DHAVE_SOFT_PT $(CPPFLAGS)
 BLACK = black --quiet --line-length 100 --skip-magic-trailing-comma
 SCRIPTS = .ci/run .ci/install-deps .ci/unpack-debian tests/vm/init
 

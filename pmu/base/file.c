@@ -9,8 +9,8 @@
 
 enum { VALUE_LIMIT = 1 << 20 };
 
-/* Reads to the end, since sysfs, /proc and pipes do not tell their true size. */
-static char *read_to_end(int fd, size_t limit, size_t *size)
+/* sysfs, /proc and pipes do not tell their true size. */
+char *read_to_end(int fd, size_t limit, size_t *size)
 {
     size_t capacity = 4096;
     char *content = xreallocarray(NULL, capacity + 1, 1);

@@ -9,6 +9,9 @@
  */
 char *read_file(const char *path, size_t limit, size_t *size);
 
+/* The same, from where a descriptor stands. `size` is required. */
+char *read_to_end(int fd, size_t limit, size_t *size);
+
 /* A value from sysfs or /proc without its trailing white space, or NULL. The caller frees it. */
 char *read_value(const char *path);
 

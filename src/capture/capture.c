@@ -4,6 +4,7 @@
 #include "src/capture/describe.h"
 #include "src/capture/drain.h"
 #include "src/capture/output_file.h"
+#include "src/capture/soft/soft.h"
 #include "src/capture/syscall.h"
 
 #include <errno.h>
@@ -118,23 +119,41 @@ static bool start_file(struct capture *capture)
     return false;
 }
 
-static struct capture_result record_command(struct capture *capture)
+/* Both ways of recording return whether the command could be started. */
+static bool record_from_rings(struct capture *capture)
 {
-    const struct capture_job *job = capture->job;
-    const bool is_regular_file = capture->output.path != NULL;
+    const struct family *family = capture->job->plan->family;
 
+    events_enable(&capture->events);
+    child_release(&capture->child);
+    if (!child_has_started(&capture->child, capture->problems))
+        return false;
     follow_command(capture);
 
     /* A driver hands over the last of its trace only when it is stopped. */
     events_disable(&capture->events);
     drain_finally(&capture->drain);
-    describe_hardware_ids(&capture->description, job->plan->family, &capture->drain.hardware_ids,
+    describe_hardware_ids(&capture->description, family, &capture->drain.hardware_ids,
                           capture->drain.writer, capture->problems);
     if (capture->drain.ended_full)
         problem_warning(capture->problems, NOWHERE, NULL,
                         "%s cannot be restarted, so its trace ends where the buffer was first full",
-                        job->plan->family->name);
+                        family->name);
+    return true;
+}
 
+static bool record_in_software(struct capture *capture)
+{
+    child_release(&capture->child);
+    soft_record(&(struct soft_job){&capture->events, &capture->child, &capture->signals,
+                                   capture->drain.writer, &capture->files, capture->problems});
+    return child_has_started(&capture->child, capture->problems);
+}
+
+static struct capture_result conclude(struct capture *capture)
+{
+    const struct capture_job *job = capture->job;
+    const bool is_regular_file = capture->output.path != NULL;
     const int write_error = finish_file(capture);
     const int close_error = output_close(&capture->output);
     events_close(&capture->events, capture->problems);
@@ -153,16 +172,16 @@ static struct capture_result run(struct capture *capture)
 {
     const struct capture_job *job = capture->job;
     struct problems *problems = capture->problems;
+    const bool in_software = plan_is_software(job->plan);
 
     if (!child_fork(&capture->child, job->command, &capture->signals, problems) ||
         !events_open(&capture->events, job->plan, capture->child.pid, problems) ||
-        !start_file(capture))
+        (in_software && !soft_attach(&capture->child, problems)) || !start_file(capture))
         return (struct capture_result){.status = STATUS_OWN_FAILURE};
 
     job->show_problems(problems);
-    events_enable(&capture->events);
-    if (child_release(&capture->child, problems))
-        return record_command(capture);
+    if (in_software ? record_in_software(capture) : record_from_rings(capture))
+        return conclude(capture);
 
     finish_file(capture);
     output_undo(&capture->output);

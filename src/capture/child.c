@@ -32,27 +32,38 @@ static int exec_error_of(const char *path)
     return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
 }
 
-static int search_path(const char *name)
+/* NULL, with `error` set, if there is nothing of that name that can be run. */
+static char *find_command(const char *name, int *error)
 {
     AUTO_FREE char *directories = xstrdup(text_or(getenv("PATH"), "/bin:/usr/bin"));
-    int error = ENOENT;
 
+    *error = strchr(name, '/') ? exec_error_of(name) : ENOENT;
+    if (strchr(name, '/'))
+        return *error ? NULL : xstrdup(name);
     for (char *rest = directories, *directory; *name && (directory = strsep(&rest, ":"));) {
         AUTO_FREE char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
 
         if (!exec_error_of(path))
-            return 0;
+            return xstrdup(path);
         if (access(path, F_OK) == 0)
-            error = EACCES;
+            *error = EACCES;
     }
-    return error;
+    return NULL;
+}
+
+char *child_find(const char *name)
+{
+    int unused;
+
+    return find_command(name, &unused);
 }
 
 int child_check(const char *name, struct problems *problems)
 {
-    const int error = strchr(name, '/') ? exec_error_of(name) : search_path(name);
+    int error;
+    AUTO_FREE char *path = find_command(name, &error);
 
-    if (!error)
+    if (path)
         return 0;
     report_exec_error(name, error, problems);
     return status_for(error);
@@ -111,22 +122,31 @@ bool child_fork(struct child *child, char *const argv[], const struct signals *s
     return true;
 }
 
+void child_note_end(struct child *child, int wait_status)
+{
+    child->ended = true;
+    child->status = WIFSIGNALED(wait_status) ? STATUS_SIGNAL_BASE + WTERMSIG(wait_status)
+                                             : WEXITSTATUS(wait_status);
+}
+
 static void reap(struct child *child, int flags)
 {
     int status;
 
-    if (child->ended || TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) != child->pid)
-        return;
-    child->ended = true;
-    child->status =
-        WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    if (!child->ended && TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) == child->pid &&
+        !WIFSTOPPED(status))
+        child_note_end(child, status);
 }
 
-bool child_release(struct child *child, struct problems *problems)
+void child_release(const struct child *child)
+{
+    send_number(child->socket, 0);
+}
+
+bool child_has_started(struct child *child, struct problems *problems)
 {
     int error;
 
-    send_number(child->socket, 0);
     if (receive_number(child->socket, &error)) {
         report_exec_error(child->name, error, problems);
         child_cancel(child);

@@ -18,7 +18,7 @@ enum {
 struct child {
     const char *name;
     pid_t pid;
-    int socket; /* open until the child has been released */
+    int socket; /* open until the child has started */
     bool ended;
     int status; /* once it has ended, as a shell would give it */
 };
@@ -29,8 +29,17 @@ int child_check(const char *name, struct problems *problems);
 bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
                 struct problems *problems);
 
-/* Lets it exec. False if that failed, and then it has ended. */
-bool child_release(struct child *child, struct problems *problems);
+/* The file that the name stands for, or NULL. The caller frees it. */
+char *child_find(const char *name);
+
+/* Lets it exec. */
+void child_release(const struct child *child);
+
+/* Waits for that exec. False if it failed, and then the child has ended. */
+bool child_has_started(struct child *child, struct problems *problems);
+
+/* For a caller that has waited for it itself. */
+void child_note_end(struct child *child, int wait_status);
 
 /* Ends a child that has not been released. Does nothing to any other. */
 void child_cancel(struct child *child);

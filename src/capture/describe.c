@@ -147,7 +147,8 @@ static void put_first_records(struct description *description, const struct even
             problems, NOWHERE, NULL,
             "the kernel's clock is not the CPU's counter, so a decoder cannot tell which "
             "thread ran when. Use --per-thread");
-    put_id_index(records, set);
+    if (set->channels.count)
+        put_id_index(records, set);
     if (plan->family)
         put_trace_info(description, plan, clock);
     if (plan_covers_kernel(plan) &&

@@ -113,6 +113,11 @@ bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct pro
 {
     *set = (struct event_set){.plan = plan, .pid = pid};
     raise_descriptor_limit();
+    if (plan_is_software(plan)) {
+        for (size_t i = 0; i < plan->events.count; i++)
+            *array_push(&set->descriptors) = (struct descriptor){.fd = -1, .id = i + 1, .event = i};
+        return true;
+    }
     array_each (event, &plan->events) {
         if (event->role == ROLE_TRACE && plan->family->prepare &&
             !plan->family->prepare(&event->config, array_push(&set->saved), problems))
@@ -140,8 +145,10 @@ void events_close(struct event_set *set, struct problems *problems)
         if (channel->control)
             munmap(channel->control, set->plan->buffers.page_size + channel->data.size);
     }
-    array_each (descriptor, &set->descriptors)
-        close(descriptor->fd);
+    array_each (descriptor, &set->descriptors) {
+        if (descriptor->fd >= 0)
+            close(descriptor->fd);
+    }
     for (size_t i = 0; i < set->saved.count; i++) {
         if (set->saved.items[i])
             set->plan->family->restore(&set->plan->events.items[i].config, set->saved.items[i],
@@ -188,6 +195,10 @@ uint64_t events_lost(const struct event_set *set, const struct channel *channel)
 
 struct trace_clock events_clock(const struct event_set *set)
 {
+    /* A software trace's timestamps are nanoseconds already. */
+    if (!set->channels.count)
+        return (struct trace_clock){.mult = 1, .usable = true};
+
     const volatile struct perf_event_mmap_page *page = set->channels.items[0].control;
     struct trace_clock clock;
     uint32_t sequence;

@@ -42,7 +42,7 @@ struct event_set {
 
 /*
  * Opens every event on `pid`, disabled. An attr in the plan loses what this kernel is too old for.
- * Call events_close() in any case.
+ * A software trace gets ids alone. Call events_close() in any case.
  */
 bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct problems *problems);
 void events_close(struct event_set *set, struct problems *problems);

@@ -22,6 +22,11 @@ static bool any_event_has(const struct plan *plan, enum event_role role, enum sc
     return false;
 }
 
+bool plan_is_software(const struct plan *plan)
+{
+    return plan->family && plan->family->target == TRACES_IN_SOFTWARE;
+}
+
 bool plan_covers_kernel(const struct plan *plan)
 {
     return any_event_has(plan, ROLE_TRACE, SCOPE_KERNEL) ||
@@ -138,7 +143,7 @@ static void plan_sideband(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
 
-    plan->switches = choose_switches(planner);
+    plan->switches = plan_is_software(plan) ? SWITCHES_NONE : choose_switches(planner);
 
     struct perf_event_attr *tracker = &add_dummy(plan)->attr.fields;
     tracker->mmap = tracker->mmap2 = tracker->comm = tracker->comm_exec = tracker->task = 1;
@@ -243,6 +248,8 @@ void plan_build(struct plan *plan, const struct request *request, struct machine
         plan_sideband(&planner);
         finish_attrs(plan);
     }
+    if (plan_is_software(plan))
+        return;
     plan_buffers(&planner);
     if (plan->events.count)
         check_access(plan, problems);

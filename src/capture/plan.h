@@ -54,5 +54,8 @@ void plan_free(struct plan *plan);
 const char *planned_pmu_name(const struct planned_event *event);
 enum scope planned_scope(const struct planned_event *event);
 
+/* Whether auxcap makes the trace itself, and so opens no event and maps no ring. */
+bool plan_is_software(const struct plan *plan);
+
 /* Whether any trace or sample can hold a kernel address. */
 bool plan_covers_kernel(const struct plan *plan);

@@ -16,20 +16,31 @@ static bool is_available(struct machine *machine, const char *name)
 static void report_no_trace(const struct planner *planner, struct place place, const char *wanted)
 {
     struct machine *machine = planner->plan->machine;
-    AUTO_FREE char *offered = NULL;
+    const struct family *source = family_of(wanted);
+    AUTO_FREE char *hardware = NULL;
+    AUTO_FREE char *advice = NULL;
 
-    for (const struct family *const *family = families; *family; family++) {
-        if (is_available(machine, (*family)->name))
-            text_join(&offered, ", ", "%s", (*family)->name);
+    if (source && source->find_obstacle) {
+        problem_error(planner->problems, place, NULL, "%s cannot be used on %s: %s", source->name,
+                      machine_name(machine), source->find_obstacle(machine));
+        return;
     }
-    if (offered)
+    for (const struct family *const *family = families; *family; family++) {
+        if (!is_available(machine, (*family)->name))
+            continue;
+        if ((*family)->builtin_files)
+            text_append(&advice, " To trace in software, use -e %s//.", (*family)->name);
+        else
+            text_join(&hardware, ", ", "%s", (*family)->name);
+    }
+    if (hardware)
         problem_error(planner->problems, place, NULL, "%s has no %s. It can trace with: %s",
-                      machine_name(machine), wanted, offered);
+                      machine_name(machine), wanted, hardware);
     else
         problem_error(planner->problems, place, NULL,
-                      "%s has no %s, nor any other that auxcap can record. Sampling works without "
-                      "one: -e cpu-clock",
-                      machine_name(machine), wanted);
+                      "%s has no %s: its kernel shows no trace hardware at all.%s To sample "
+                      "instead, use -e cpu-clock",
+                      machine_name(machine), wanted, text_or(advice, ""));
 }
 
 /* The family can leave no choice between buffers per CPU and per thread. */
@@ -39,7 +50,9 @@ static void settle_context(const struct planner *planner, const struct family *f
     const bool must_be_per_thread = family->target == TRACES_THREADS;
 
     planner->plan->family = family;
-    if (family->target == TRACES_TASKS)
+    if (family->target == TRACES_IN_SOFTWARE)
+        planner->plan->context = (struct trace_context){planner->plan->machine, .timed = true};
+    if (family->target == TRACES_TASKS || family->target == TRACES_IN_SOFTWARE)
         return;
     if (is_given(per_thread->place) && per_thread->on != must_be_per_thread)
         problem_error(planner->problems, per_thread->place, "per_thread",
@@ -74,6 +87,28 @@ static void aim_at_device(const struct planner *planner, struct planned_event *e
                       "%s traces all tasks, which needs CAP_PERFMON while "
                       "kernel.perf_event_paranoid is %d. Run as root, or lower the level to 0",
                       config->pmu->name, planner->plan->host.paranoid);
+}
+
+static void aim_in_software(const struct planner *planner, struct planned_event *event,
+                            const struct modifiers *modifiers)
+{
+    const struct scope_option asked =
+        modifiers->scope ? (struct scope_option){modifiers->scope, event->config.place}
+                         : planner->options->scope;
+    const char *name = event->config.pmu->name;
+
+    event->attr.fields.exclude_kernel = event->attr.fields.exclude_hv = 1;
+    if (asked.value == SCOPE_KERNEL)
+        problem_error(planner->problems, asked.place, "scope",
+                      "%s cannot trace the kernel. Use the scope user", name);
+    else if (asked.value == SCOPE_BOTH)
+        problem_warning(planner->problems, asked.place, "scope", "%s traces user space alone",
+                        name);
+    array_each (sample, &planner->request->samples)
+        problem_error(planner->problems, sample->place, NULL,
+                      "%s cannot go beside %s, which runs the code from a copy at other addresses. "
+                      "Record them one at a time",
+                      sample->name, name);
 }
 
 static void require_perfmon(const struct planner *planner, struct place place, const char *term,
@@ -127,6 +162,8 @@ static void add_trace_event(const struct planner *planner, const struct event_re
 
     if (pmu->family->target == TRACES_ITS_DEVICE)
         aim_at_device(planner, event, &request->modifiers);
+    else if (pmu->family->target == TRACES_IN_SOFTWARE)
+        aim_in_software(planner, event, &request->modifiers);
     else
         plan_modifiers(planner, event, &request->modifiers);
     take_rate_options(planner, config);
@@ -136,6 +173,8 @@ static void add_trace_event(const struct planner *planner, const struct event_re
     event->attr.fields.sample_type = pmu->family->sample_type | config->sample_type;
     event->attr.fields.precise_ip = 0;
     plan_name(event, pmu->name, &request->terms, true);
+    if (pmu->family->caveat)
+        text_append(&event->name, " [%s]", pmu->family->caveat);
 }
 
 static bool has_online_cpu(const struct plan *plan, const struct pmu *pmu)
@@ -211,7 +250,7 @@ static void use_default_trace(const struct planner *planner)
             return;
         }
     }
-    report_no_trace(planner, NOWHERE, "trace PMU to use by default");
+    report_no_trace(planner, NOWHERE, "intel_pt, cs_etm or arm_spe");
 }
 
 /* A flag decides, if one names a trace; else the first section that the machine has. */

@@ -29,10 +29,10 @@ void *map_ring(int fd, uint64_t offset, size_t size)
     return address == MAP_FAILED ? NULL : address;
 }
 
-uint64_t monotonic_ms(void)
+uint64_t monotonic_ns(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

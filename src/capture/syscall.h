@@ -12,4 +12,9 @@ int open_event(const union event_attr *attr, pid_t pid, int cpu);
 /* mmap(2) of an event's ring: its address, or NULL with errno set. */
 void *map_ring(int fd, uint64_t offset, size_t size);
 
-uint64_t monotonic_ms(void);
+uint64_t monotonic_ns(void);
+
+static inline uint64_t monotonic_ms(void)
+{
+    return monotonic_ns() / 1000000;
+}

@@ -67,7 +67,9 @@ static struct row make_row(const struct pmu *const *pmus, size_t count)
 
     struct row row = {xstrdup(pmu->name), xasprintf("%" PRIu32, pmu->type), pmu_cpus_text(pmu),
                       NULL};
-    if (pmu->aux)
+    if (pmu->family && pmu->family->builtin_files)
+        row.note = xasprintf("built in: %s", pmu->family->title);
+    else if (pmu->aux)
         row.note =
             xasprintf("trace: %s", pmu->family ? pmu->family->title : "auxcap cannot record it");
     else
@@ -120,11 +122,15 @@ static void show_export(struct machine *machine)
     string_list_free(&lines);
 }
 
-static void report_unknown(const struct machine *machine, const char *name,
-                           struct problems *problems)
+static void report_unknown(struct machine *machine, const char *name, struct problems *problems)
 {
+    const struct family *family = family_of(name);
     struct suggestion suggestion = {.typed = name};
 
+    if (family && family->find_obstacle) {
+        fail(problems, NULL, "%s cannot be used: %s", family->name, family->find_obstacle(machine));
+        return;
+    }
     if (!is_trace_name(name))
         machine_offer_names(machine, &suggestion);
     fail(problems, NULL, "%s has no PMU \"%s\". %s", machine_name(machine), name,
@@ -137,6 +143,11 @@ static void show_pmus(struct machine *machine, const struct arguments *arguments
     const char *name = arguments->operands[0];
     const bool fold = !option_value(arguments, "--all");
     pmu_list pmus = name ? machine_find(machine, name) : machine_pmus(machine);
+    pmu_list sources = name ? (pmu_list){0} : machine_sources(machine, NULL);
+
+    array_each (source, &sources)
+        *array_push(&pmus) = *source;
+    free(sources.items);
 
     if (name && !pmus.count)
         report_unknown(machine, name, problems);

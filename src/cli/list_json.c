@@ -100,15 +100,21 @@ static void write_pmu(struct json *json, const struct pmu *pmu, bool with_detail
     json_close_object(json);
 }
 
+static void write_group(struct json *json, const pmu_list *pmus, bool built_in, bool with_details)
+{
+    json_open_array(json, built_in ? "sources" : "pmus");
+    array_each (pmu, pmus) {
+        if (built_in == ((*pmu)->family && (*pmu)->family->builtin_files))
+            write_pmu(json, *pmu, with_details);
+    }
+    json_close_array(json);
+}
+
 void list_json(const pmu_list *pmus, bool with_details)
 {
     struct json json = json_document(&standard_output);
 
-    json_open_array(&json, "pmus");
-    array_each (pmu, pmus)
-        write_pmu(&json, *pmu, with_details);
-    json_close_array(&json);
-    json_open_array(&json, "sources");
-    json_close_array(&json);
+    write_group(&json, pmus, false, with_details);
+    write_group(&json, pmus, true, with_details);
     json_close_object(&json);
 }

@@ -82,6 +82,10 @@ void plan_text(const struct plan *plan, struct out *out)
     out_line(out, "Events:");
     array_each (event, &plan->events)
         show_event(plan, event, out);
+    if (plan_is_software(plan)) {
+        out_line(out, "Every thread is followed. No event is opened and no memory is locked.");
+        return;
+    }
     out_line(out, "Buffers, per %s:", plan->context.per_cpu ? "CPU" : "thread");
     if (buffers->aux_size)
         show_ring("trace:", buffers->aux_size, buffers->aux_rings, out);

@@ -1,6 +1,7 @@
 #include "src/report/recording.h"
 
 #include "pmu/base/text.h"
+#include "pmu/family.h"
 #include "src/report/fragments.h"
 
 #include <inttypes.h>
@@ -274,6 +275,14 @@ char *recording_title(const struct recording *recording)
 
     return title ? xstrdup(title)
                  : xasprintf("trace of the unknown type %" PRIu32, recording->auxtrace_type);
+}
+
+bool recording_is_software(const struct recording *recording)
+{
+    const struct family *family =
+        recording->has_trace ? family_of(text_or(trace_pmu_name(recording), "")) : NULL;
+
+    return family && family->target == TRACES_IN_SOFTWARE;
 }
 
 const char *const *recording_kind_names(const struct recording *recording)

@@ -87,6 +87,9 @@ void recording_report(const struct recording *recording, struct problems *proble
 /* "Intel PT", or a description of a type without a decoder. The caller frees it. */
 char *recording_title(const struct recording *recording);
 
+/* Whether the trace was made in software, not by a trace unit. */
+bool recording_is_software(const struct recording *recording);
+
 /* Of the kinds of packet. Ends with NULL, and can grow during a walk. */
 const char *const *recording_kind_names(const struct recording *recording);
 

@@ -61,6 +61,8 @@ static void show_title(const struct recording *recording, const struct tally *ta
         if (metadata->events.items[i].name)
             text_join(&events, ", ", "%s", metadata->events.items[i].name);
     }
+    if (recording_is_software(recording))
+        out_line(out, "This trace was made in software. Its timestamps give order, not latency.");
     if (events)
         out_line(out, "Events: %s%s", events, metadata->events.count > 16 ? ", ..." : "");
 }
@@ -138,6 +140,7 @@ static uint64_t count_named(const struct recording *recording, const struct tall
 
 bool summary_losses(const struct recording *recording, const struct tally *tally, struct out *out)
 {
+    const bool is_software = recording_is_software(recording);
     const struct {
         uint64_t count;
         const char *what;
@@ -151,7 +154,9 @@ bool summary_losses(const struct recording *recording, const struct tally *tally
         {count_named(recording, tally, "OVF") + count_named(recording, tally, "I_OVERFLOW"),
          "the CPU dropped packets", "time",
          "Ask for fewer kinds of packet; a larger buffer does not help"},
-        {tally->total.partial, "the kernel reports gaps in", "transfer",
+        {is_software ? tally->total.partial : 0, "a thread could not be followed", "time",
+         "It ran code that can change, or something that software cannot trace"},
+        {is_software ? 0 : tally->total.partial, "the kernel reports gaps in", "transfer",
          "A virtual machine may have been running, or a record was damaged"},
         {tally->total.collisions, "samples collided in", "transfer", "Raise the period (-c)"},
         {recording->lost_records, "the kernel dropped", "sample or sideband record",

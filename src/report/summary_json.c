@@ -91,6 +91,7 @@ void summary_json(const struct recording *recording, const struct tally *tally, 
     json_bool(&json, "complete", recording->reader.ending == FILE_COMPLETE);
     json_string(&json, "family", recording->decoder ? recording->decoder->name : NULL);
     json_string(&json, "title", recording->has_trace ? title : NULL);
+    json_bool(&json, "software", recording_is_software(recording));
     json_number(&json, "missing_bytes", recording->missing_bytes);
     json_number(&json, "undescribed_bytes", recording->undescribed_bytes);
     write_origin(&json, &recording->reader.metadata);

@@ -96,10 +96,10 @@ class Addresses:
             {cpu: len(numbers) for cpu, numbers in found.items()},
         )
 
-        def lines(done):  # perf 6.1 gives every raw buffer the ID of the first CPU
+        def lines(done):  # perf 6.1 decodes every raw buffer with the first CPU's registers
             is_raw = self.file.aux_records()[0].flags
             return sorted(
-                re.sub(r"ID:\w+", "", line) if is_raw else line
+                re.sub(r"ID:\w+|INFO=.*", "", line) if is_raw else line
                 for line in listed_lines(done.stdout)
             )
 

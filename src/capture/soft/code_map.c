@@ -1,0 +1,229 @@
+#include "src/capture/soft/code_map.h"
+
+#include "pmu/base/file.h"
+#include "pmu/base/number.h"
+#include "pmu/base/text.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define MAPS_SIZE_LIMIT (256 * MIB)
+
+static int open_in_proc(pid_t tid, const char *name, int flags)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", (int)tid, name);
+
+    return open(path, flags | O_CLOEXEC);
+}
+
+bool code_map_open(struct code_map *map, pid_t tid)
+{
+    *map = (struct code_map){.maps_fd = open_in_proc(tid, "maps", O_RDONLY),
+                             .memory_fd = open_in_proc(tid, "mem", O_RDWR),
+                             .pages = xcalloc(CACHED_PAGES, sizeof *map->pages)};
+    return map->maps_fd >= 0 && map->memory_fd >= 0;
+}
+
+static void free_mappings(struct mapping *mappings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(mappings[i].path);
+    free(mappings);
+}
+
+void code_map_close(struct code_map *map)
+{
+    close(map->maps_fd);
+    close(map->memory_fd);
+    free_mappings(map->mappings.items, map->mappings.count);
+    free(map->patched.items);
+    free(map->pages);
+}
+
+static bool scan_field(const char **cursor, unsigned base, uint64_t *value)
+{
+    const bool scanned = scan_digits(cursor, base, value);
+
+    *cursor += **cursor != '\0';
+    return scanned;
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". False unless it is executable. */
+static bool parse_line(const char *line, struct mapping *mapping)
+{
+    uint64_t major, minor;
+
+    *mapping = (struct mapping){0};
+    if (!scan_field(&line, 16, &mapping->range.start) ||
+        !scan_field(&line, 16, &mapping->range.end) || strnlen(line, 5) < 5 || line[2] != 'x')
+        return false;
+    mapping->protection =
+        (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) | PROT_EXEC;
+    mapping->shared = line[3] == 's';
+    line += strlen("rwxp ");
+    if (!scan_field(&line, 16, &mapping->offset) || !scan_field(&line, 16, &major) ||
+        !scan_field(&line, 16, &minor) || !scan_field(&line, 10, &mapping->inode))
+        return false;
+    mapping->major = (uint32_t)major;
+    mapping->minor = (uint32_t)minor;
+    mapping->path = xstrdup(line + strspn(line, " "));
+    return true;
+}
+
+/* The kernel aborts a restartable sequence by its address, which it would not find in a copy. */
+static bool has_restartable_sequences(int fd, const Elf64_Ehdr *header)
+{
+    static const char section_name[] = "__rseq_cs";
+    char names[4096];
+    Elf64_Shdr section;
+
+    if (pread(fd, &section, sizeof section,
+              (off_t)(header->e_shoff + header->e_shstrndx * sizeof section)) != sizeof section)
+        return false;
+
+    const ssize_t size =
+        pread(fd, names, MIN(section.sh_size, sizeof names), (off_t)section.sh_offset);
+    return size > 0 && memmem(names, (size_t)size, section_name, sizeof section_name);
+}
+
+/* Any other file that is mapped as code is most likely a JIT's, and written to while it runs. */
+static bool is_plain_elf(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    Elf64_Ehdr header;
+
+    if (fd < 0)
+        return false;
+
+    const bool plain = read(fd, &header, sizeof header) == sizeof header &&
+                       memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+                       !has_restartable_sequences(fd, &header);
+    close(fd);
+    return plain;
+}
+
+static bool is_stable(const struct code_map *map, const struct mapping *mapping)
+{
+    array_each (range, &map->patched) {
+        if (ranges_overlap(*range, mapping->range))
+            return false;
+    }
+    if (mapping->shared || mapping->protection & PROT_WRITE)
+        return false;
+    return same_text(mapping->path, "[vdso]") || (mapping->inode && is_plain_elf(mapping->path));
+}
+
+static bool is_same(const struct mapping *left, const struct mapping *right)
+{
+    return left->range.start == right->range.start && left->range.end == right->range.end &&
+           left->offset == right->offset && left->inode == right->inode &&
+           left->protection == right->protection && left->shared == right->shared;
+}
+
+bool code_map_refresh(struct code_map *map)
+{
+    const struct code_map old = *map;
+    size_t size, stable_kept = 0, stable_before = 0;
+    AUTO_FREE char *text = lseek(map->maps_fd, 0, SEEK_SET) == 0
+                               ? read_to_end(map->maps_fd, MAPS_SIZE_LIMIT, &size)
+                               : NULL;
+    struct mapping mapping;
+
+    map->mappings.items = NULL;
+    map->mappings.count = 0;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        if (!parse_line(line, &mapping))
+            continue;
+        if (ranges_overlap(mapping.range, map->ignored)) {
+            free(mapping.path);
+            continue;
+        }
+
+        const struct mapping *known = code_map_find(&old, mapping.range.start);
+        mapping.is_new = !known || !is_same(&mapping, known);
+        mapping.stable = mapping.is_new ? is_stable(map, &mapping) : known->stable;
+        stable_kept += !mapping.is_new && mapping.stable;
+        *array_push(&map->mappings) = mapping;
+    }
+    array_each (before, &old.mappings)
+        stable_before += before->stable;
+    free_mappings(old.mappings.items, old.mappings.count);
+    for (size_t i = 0; i < CACHED_PAGES; i++)
+        map->pages[i].address = 0;
+    return stable_kept < stable_before;
+}
+
+void code_map_note_patch(struct code_map *map, struct address_range range)
+{
+    array_each (mapping, &map->mappings) {
+        if (mapping->stable && ranges_overlap(mapping->range, range))
+            *array_push(&map->patched) = (struct address_range){
+                MAX(range.start, mapping->range.start), MIN(range.end, mapping->range.end)};
+    }
+}
+
+const struct mapping *code_map_find(const struct code_map *map, uint64_t address)
+{
+    for (size_t low = 0, high = map->mappings.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        const struct mapping *mapping = &map->mappings.items[middle];
+
+        if (address < mapping->range.start)
+            high = middle;
+        else if (address >= mapping->range.end)
+            low = middle + 1;
+        else
+            return mapping;
+    }
+    return NULL;
+}
+
+bool code_map_is_stable(const struct code_map *map, uint64_t address)
+{
+    const struct mapping *mapping = code_map_find(map, address);
+
+    return mapping && mapping->stable;
+}
+
+bool code_map_touches(const struct code_map *map, struct address_range range)
+{
+    array_each (mapping, &map->mappings) {
+        if (ranges_overlap(mapping->range, range))
+            return true;
+    }
+    return false;
+}
+
+static const uint8_t *page_at(struct code_map *map, uint64_t address)
+{
+    struct code_page *page = &map->pages[address / CODE_PAGE_SIZE % CACHED_PAGES];
+
+    if (!address || page->address != address) {
+        page->address = 0;
+        if (!code_map_is_stable(map, address) ||
+            pread(map->memory_fd, page->bytes, CODE_PAGE_SIZE, (off_t)address) != CODE_PAGE_SIZE)
+            return NULL;
+        page->address = address;
+    }
+    return page->bytes;
+}
+
+size_t code_map_read(struct code_map *map, uint64_t address, uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+
+    while (done < size) {
+        const size_t within = (address + done) % CODE_PAGE_SIZE;
+        const size_t part = MIN(size - done, CODE_PAGE_SIZE - within);
+        const uint8_t *page = page_at(map, address + done - within);
+
+        if (!page)
+            break;
+        memcpy(bytes + done, page + within, part);
+        done += part;
+    }
+    return done;
+}
