@@ -178,13 +178,16 @@ class Behaviours(SoftCase):
         done = self.trace(BEHAVIOURS, "self_modifying", warning="code that can change")
         self.assertRegex(done.stdout, r"^1 2 1 2 1 2 9 1 2 \d+\n$")
         self.assertDecodes("rewrite", "twist")
+        self.assertEqual(
+            self.trace(BEHAVIOURS, "second_mapping", warning="code that can change").stdout, "1 2 "
+        )
 
     def test_what_cannot_be_followed_runs_on_untraced(self):
         for name, reason in (
             ("segment", "GS segment"),
             ("unknown_instruction", "does not know"),
             ("far_return", "32-bit code"),
-            ("through_proc", "its own memory"),
+            ("through_proc", "its own code"),
             ("debugger", "traced by another"),
             ("sandbox", "system-call filter"),
         ):

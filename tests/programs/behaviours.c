@@ -20,6 +20,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -267,14 +268,14 @@ static void clocks(void)
 
 OPAQUE static void doomed(volatile int *pointer)
 {
-    *pointer = 1;
+    *pointer = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 static void crash(void)
 {
     volatile int *volatile nowhere = NULL;
 
-    doomed(nowhere); /* NOLINT(clang-analyzer-core.NullDereference) */
+    doomed(nowhere);
     puts("survived");
 }
 
@@ -321,6 +322,22 @@ static void self_modifying(void)
     printf("%d ", ((int (*)(void))(void *)patchable)());
     rewrite(patchable, patchable, PROT_READ | PROT_EXEC);
     printf("%d\n", (int)(churn(10) % 100));
+}
+
+/* A copy of this program is mapped as code, and rewritten through a second mapping. */
+static void second_mapping(void)
+{
+    const off_t offset = (off_t)((uintptr_t)patchable - (uintptr_t)code_start);
+    const int copy = open("copy", O_RDWR | O_CREAT, 0700);
+
+    if (sendfile(copy, open("/proc/self/exe", O_RDONLY), NULL, INT32_MAX) < offset)
+        abort();
+
+    uint8_t *writable = mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, copy, offset);
+    close(copy);
+    rewrite(writable,
+            mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, open("copy", O_RDONLY), offset),
+            0);
 }
 
 static void through_proc(void)
@@ -445,7 +462,7 @@ static const struct {
     BEHAVIOUR(clocks), BEHAVIOUR(crash), BEHAVIOUR(call_null), BEHAVIOUR(self_modifying),
     BEHAVIOUR(through_proc), BEHAVIOUR(segment), BEHAVIOUR(unknown_instruction),
     BEHAVIOUR(far_return), BEHAVIOUR(debugger), BEHAVIOUR(sandbox), BEHAVIOUR(huge),
-    BEHAVIOUR(graceful),
+    BEHAVIOUR(graceful), BEHAVIOUR(second_mapping),
 };
 /* clang-format on */
 

@@ -88,3 +88,18 @@ class Privileges:
         self.assertEqual({o.kernel for o in self.opens}, {1})
         self.assertEqual([ring.size for ring in self.rings], [32 << 20] * 2)
         self.assertCommandHadNoCapabilities()
+
+    @script(
+        """
+        paranoid 3
+        cp /bin/busybox /usr/bin/id-root && chmod 4755 /usr/bin/id-root
+        as_user auxcap record -e soft_pt// -- workload fork 2 threads 2 spin 5 say done
+        as_user auxcap record -qe soft_pt// -o x.data sh -c 'id-root; echo ran $?' >setuid 2>&1
+    """
+    )
+    def test_soft_pt_needs_no_privilege(self):
+        self.assertEqual(self.stdout, "done\n" * 4)
+        summary = self.json("summary", self.path)
+        self.assertEqual((len(summary["threads"]), summary["partial"]), (7, 0))
+        self.assertTrue(self.file.of_type(perfdata.MMAP2))
+        self.assertRegex(self.text("setuid"), r"(?s)ran \d+.*lose its privileges")

@@ -162,7 +162,7 @@ static void update_code(struct session *session, const struct task *task)
         if ((*other)->space == space)
             task_drain(session, *other);
     }
-    if (code_map_refresh(&space->map))
+    if (code_map_refresh(&space->map, task->tid))
         cache_forget(&space->cache);
     output_new_mappings(session, task);
     array_each (other, &session->tasks) {
@@ -173,11 +173,12 @@ static void update_code(struct session *session, const struct task *task)
     }
 }
 
-/* Through that file a process can rewrite code that is not writable. */
-static bool has_opened_its_memory(const struct task *task, int64_t fd)
+/* Through its file, or /proc/PID/mem, a process can rewrite code that is not writable. */
+static bool has_opened_its_code(const struct task *task, int64_t fd)
 {
     const struct system_call *call = &task->call;
     char target[64] = "";
+    struct stat file;
 
     if (fd < 0 || (call->number != SYS_open && call->number != SYS_openat) ||
         (call->arguments[call->number == SYS_open ? 1 : 2] & O_ACCMODE) == O_RDONLY)
@@ -185,6 +186,8 @@ static bool has_opened_its_memory(const struct task *task, int64_t fd)
 
     AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", (int)task->tid, (int)fd);
     AUTO_FREE char *own = xasprintf("/proc/%d/", (int)task->pid);
+    if (stat(link, &file) == 0 && code_map_has_stable_file(&task->space->map, &file))
+        return true;
     return readlink(link, target, sizeof target - 1) > 0 && text_after(target, own) &&
            text_ends_with(target, "/mem");
 }
@@ -203,8 +206,8 @@ static void note_result(struct session *session, struct task *task, int64_t resu
         array_each (other, &session->tasks)
             (*other)->sandboxed |= (*other)->pid == task->pid;
     }
-    if (has_opened_its_memory(task, result))
-        release_process(session, task, "it opens its own memory for writing");
+    if (has_opened_its_code(task, result))
+        release_process(session, task, "it opens its own code for writing");
 }
 
 /*

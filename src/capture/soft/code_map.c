@@ -3,8 +3,8 @@
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/capture/soft/code_file.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -73,39 +73,8 @@ static bool parse_line(const char *line, struct mapping *mapping)
     return true;
 }
 
-/* The kernel aborts a restartable sequence by its address, which it would not find in a copy. */
-static bool has_restartable_sequences(int fd, const Elf64_Ehdr *header)
-{
-    static const char section_name[] = "__rseq_cs";
-    char names[4096];
-    Elf64_Shdr section;
-
-    if (pread(fd, &section, sizeof section,
-              (off_t)(header->e_shoff + header->e_shstrndx * sizeof section)) != sizeof section)
-        return false;
-
-    const ssize_t size =
-        pread(fd, names, MIN(section.sh_size, sizeof names), (off_t)section.sh_offset);
-    return size > 0 && memmem(names, (size_t)size, section_name, sizeof section_name);
-}
-
-/* Any other file that is mapped as code is most likely a JIT's, and written to while it runs. */
-static bool is_plain_elf(const char *path)
-{
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    Elf64_Ehdr header;
-
-    if (fd < 0)
-        return false;
-
-    const bool plain = read(fd, &header, sizeof header) == sizeof header &&
-                       memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
-                       !has_restartable_sequences(fd, &header);
-    close(fd);
-    return plain;
-}
-
-static bool is_stable(const struct code_map *map, const struct mapping *mapping)
+static bool is_stable(const struct code_map *map, const struct mapping *mapping, pid_t tid,
+                      const char *maps)
 {
     array_each (range, &map->patched) {
         if (ranges_overlap(*range, mapping->range))
@@ -113,7 +82,8 @@ static bool is_stable(const struct code_map *map, const struct mapping *mapping)
     }
     if (mapping->shared || mapping->protection & PROT_WRITE)
         return false;
-    return same_text(mapping->path, "[vdso]") || (mapping->inode && is_plain_elf(mapping->path));
+    return same_text(mapping->path, "[vdso]") ||
+           code_file_is_stable(mapping->path, mapping->inode, tid, maps);
 }
 
 static bool is_same(const struct mapping *left, const struct mapping *right)
@@ -123,18 +93,19 @@ static bool is_same(const struct mapping *left, const struct mapping *right)
            left->protection == right->protection && left->shared == right->shared;
 }
 
-bool code_map_refresh(struct code_map *map)
+bool code_map_refresh(struct code_map *map, pid_t tid)
 {
     const struct code_map old = *map;
     size_t size, stable_kept = 0, stable_before = 0;
     AUTO_FREE char *text = lseek(map->maps_fd, 0, SEEK_SET) == 0
                                ? read_to_end(map->maps_fd, MAPS_SIZE_LIMIT, &size)
                                : NULL;
+    AUTO_FREE char *lines = xstrdup(text_or(text, ""));
     struct mapping mapping;
 
     map->mappings.items = NULL;
     map->mappings.count = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
         if (!parse_line(line, &mapping))
             continue;
         if (ranges_overlap(mapping.range, map->ignored)) {
@@ -144,7 +115,7 @@ bool code_map_refresh(struct code_map *map)
 
         const struct mapping *known = code_map_find(&old, mapping.range.start);
         mapping.is_new = !known || !is_same(&mapping, known);
-        mapping.stable = mapping.is_new ? is_stable(map, &mapping) : known->stable;
+        mapping.stable = mapping.is_new ? is_stable(map, &mapping, tid, text) : known->stable;
         stable_kept += !mapping.is_new && mapping.stable;
         *array_push(&map->mappings) = mapping;
     }
@@ -192,6 +163,18 @@ bool code_map_touches(const struct code_map *map, struct address_range range)
 {
     array_each (mapping, &map->mappings) {
         if (ranges_overlap(mapping->range, range))
+            return true;
+    }
+    return false;
+}
+
+bool code_map_has_stable_file(const struct code_map *map, const struct stat *file)
+{
+    struct stat mapped;
+
+    array_each (mapping, &map->mappings) {
+        if (mapping->stable && mapping->inode == file->st_ino &&
+            stat(mapping->path, &mapped) == 0 && mapped.st_dev == file->st_dev)
             return true;
     }
     return false;

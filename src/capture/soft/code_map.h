@@ -3,7 +3,7 @@
 
 #include "pmu/base/array.h"
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 /* Why a process cannot be followed, where more than one place can find that out. */
 #define REASON_GS "it uses the GS segment"
@@ -52,13 +52,14 @@ bool code_map_open(struct code_map *map, pid_t tid);
 void code_map_close(struct code_map *map);
 
 /* Reads the mappings again. Returns whether code that was stable has gone or changed. */
-bool code_map_refresh(struct code_map *map);
+bool code_map_refresh(struct code_map *map, pid_t tid);
 
 /* Notes that the range is about to become writable. */
 void code_map_note_patch(struct code_map *map, struct address_range range);
 
 const struct mapping *code_map_find(const struct code_map *map, uint64_t address);
 bool code_map_is_stable(const struct code_map *map, uint64_t address);
+bool code_map_has_stable_file(const struct code_map *map, const struct stat *file);
 bool code_map_touches(const struct code_map *map, struct address_range range);
 
 /* Copies as many of the bytes as are stable code, and returns their number. */

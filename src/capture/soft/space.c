@@ -110,7 +110,7 @@ struct space *space_create(pid_t tid, const struct space *parent)
             array_each (range, &parent->map.patched)
                 *array_push(&space->map.patched) = *range;
         }
-        code_map_refresh(&space->map);
+        code_map_refresh(&space->map, tid);
         if (injection_begin(&injection, tid, find_syscall_instruction(&space->map))) {
             share_region(space, &injection, parent);
             injection_end(&injection);
