@@ -54,15 +54,16 @@ class SoftCase(Case):
 
     def scripts(self, *options):
         """`perf script` of each perf. Separate debug files, which 6.12 misreads, are hidden."""
+        # With a symfs, perf looks there for the copy of the vdso that it makes in /tmp.
+        if not (self.scratch / "symfs/tmp").exists():
+            (self.scratch / "symfs").mkdir()
+            (self.scratch / "symfs/tmp").symlink_to("/tmp")
         for record in perfdata.File(self.path).of_type(perfdata.MMAP2):
             name = record.body[64:].split(b"\0")[0].decode()
             link = self.scratch / f"symfs/{name}"
             if name.startswith("/") and os.path.exists(name) and not link.exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(name)
-        # With a symfs, perf looks there for the copy of the vdso that it makes in /tmp.
-        if not (self.scratch / "symfs/tmp").exists():
-            (self.scratch / "symfs/tmp").symlink_to("/tmp")
         return [perf("script", "--symfs", "symfs", *options).stdout for perf in self.perfs()]
 
     def assertDecodes(self, *symbols):
@@ -78,7 +79,7 @@ class SoftCase(Case):
 class RealPrograms(SoftCase):
     def test_coreutils(self):
         self.trace("ls", "-l", "/usr")
-        self.assertDecodes("opendir", r"\w*malloc")
+        self.assertDecodes("opendir", "_IO_doallocbuf")
         for text in self.scripts("--call-trace"):
             self.assertRegex(text, r"libc\.so.*\)\s+opendir")
 

@@ -36,10 +36,12 @@ bool soft_attach(const struct child *child, struct problems *problems)
                 strerror(errno));
 }
 
-static bool any_is_leaving(const struct session *session)
+/* Those that leave wait until all of them have stopped. One that stays waits until they are gone.
+ */
+static bool has_to_wait(const struct session *session, const struct task *waiter)
 {
     array_each (task, &session->tasks) {
-        if ((*task)->leaving && (*task)->mode != TASK_AWAITING_OTHERS)
+        if ((*task)->leaving && ((*task)->mode != TASK_AWAITING_OTHERS || !waiter->leaving))
             return true;
     }
     return false;
@@ -56,7 +58,8 @@ static bool wake_one(struct session *session)
             task_continue(session, task, false);
             return true;
         }
-        if (task->mode == TASK_AWAITING_OTHERS && (session->stopping || !any_is_leaving(session))) {
+        if (task->mode == TASK_AWAITING_OTHERS &&
+            (session->stopping || !has_to_wait(session, task))) {
             task->mode = TASK_NATIVE;
             if (task->leaving)
                 task_detach(session, task, 0);
