@@ -1,6 +1,7 @@
 # make             build $(O)/auxcap
 # make demo        record a small command, and show the quick look
 # make deps GOAL   install what GOAL needs, then make it; the only target that installs packages
+# make install     also uninstall, dist (a tarball) and deb (a package)
 # make test        unit and command tests, also under ASan and UBSan
 # make test-vm     recording tests through real kernels in QEMU
 # make bench       how much soft_pt slows a command down
@@ -77,7 +78,7 @@ endif
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 CORE_OBJECTS := $(filter-out $(O)/src/cli/%,$(OBJECTS))
 
-.PHONY: all clean demo install
+.PHONY: all clean demo install uninstall dist deb
 all: $(O)/auxcap
 
 $(O)/auxcap: $(OBJECTS)
@@ -110,9 +111,39 @@ demo: $(O)/auxcap
 	echo "+ $(DEMO) $$* -- cksum $<"; \
 	$(DEMO) "$$@" -- cksum $<
 
+ROOT = $(DESTDIR)$(PREFIX)
+# Debian's zsh looks in one place under /usr, and in another under /usr/local.
+ZSH_COMPLETIONS ?= share/zsh/$(if $(and $(filter /usr,$(PREFIX)),$(wildcard \
+	/etc/debian_version)),vendor-completions,site-functions)
+
+# Each is SOURCE:PLACE.
+DATA_FILES = $(foreach file,$(wildcard profiles/*.ini),$(file):share/auxcap/$(file)) \
+	$(foreach page,$(wildcard man/*),$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	completions/auxcap.bash:share/bash-completion/completions/auxcap \
+	completions/_auxcap:$(ZSH_COMPLETIONS)/_auxcap \
+	completions/auxcap.fish:share/fish/vendor_completions.d/auxcap.fish
+
 install: $(O)/auxcap
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/auxcap/profiles profiles/*.ini
-	install -D -m 755 $< $(DESTDIR)$(PREFIX)/bin/auxcap
+	install -D -m 755 $< "$(ROOT)/bin/auxcap"
+	$(Q)for pair in $(DATA_FILES); do \
+		install -D -m 644 "$${pair%:*}" "$(ROOT)/$${pair#*:}" || exit; \
+	done
+
+uninstall:
+	rm -f "$(ROOT)/bin/auxcap"
+	$(Q)for pair in $(DATA_FILES); do rm -f "$(ROOT)/$${pair#*:}" || exit; done
+	$(Q)rmdir "$(ROOT)/share/auxcap/profiles" "$(ROOT)/share/auxcap" 2>/dev/null || :
+
+VERSION = $(shell sed -n 's/.*AUXCAP_VERSION "\(.*\)"/\1/p' src/version.h)
+
+dist:
+	@mkdir -p $(O)
+	git archive --prefix=auxcap-$(VERSION)/ -o $(O)/auxcap-$(VERSION).tar.gz HEAD
+
+deb: $(O)/auxcap
+	rm -rf $(O)/package
+	$(Q)$(MAKE) --no-print-directory install DESTDIR=$(abspath $(O))/package PREFIX=/usr
+	.ci/make-deb $(O)/package $(VERSION) $(O)
 
 clean:
 	rm -rf $(O)

@@ -50,16 +50,6 @@ static void strip_comment(char *line)
     }
 }
 
-static char *unquote(char *value)
-{
-    const size_t length = strlen(value);
-
-    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
-        return value;
-    value[length - 1] = '\0';
-    return value + 1;
-}
-
 static struct ini_section *find_section(const struct parser *parser, const char *name)
 {
     array_each (section, &parser->sections) {
@@ -140,7 +130,7 @@ static int take_setting(void *user, const char *section, const char *key, const 
 {
     struct parser *parser = user;
     AUTO_FREE char *whole = xasprintf("%s%s", value_start, parser->held_back);
-    const char *value = parser->bare ? NULL : unquote(text_trim(whole));
+    const char *value = parser->bare ? NULL : text_unquote(text_trim(whole));
 
     (void)section;
     parser->setting_count++;

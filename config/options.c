@@ -13,13 +13,17 @@ static bool parse_flag(const char *text, struct place place, void *field)
     return parse_bool(text, &option->on);
 }
 
+const char *scope_name(enum scope scope)
+{
+    static const char *const names[] = {"hypervisor", "user", "kernel", "both"};
+
+    return names[scope];
+}
+
 static bool parse_scope(const char *text, struct place place, void *field)
 {
-    static const char *const names[] = {
-        [SCOPE_USER] = "user", [SCOPE_KERNEL] = "kernel", [SCOPE_BOTH] = "both"};
-
     for (enum scope scope = SCOPE_USER; scope <= SCOPE_BOTH; scope++) {
-        if (same_name(text, names[scope])) {
+        if (same_name(text, scope_name(scope))) {
             *(struct scope_option *)field = (struct scope_option){scope, place};
             return true;
         }
@@ -164,18 +168,27 @@ void record_option_apply(struct record_options *options, const struct record_opt
                       option->expected, value);
 }
 
+const struct record_option *record_option_find(const char *key)
+{
+    for (const struct record_option *option = record_option_table; option->key; option++) {
+        if (same_name(option->key, key))
+            return option;
+    }
+    return NULL;
+}
+
 void record_options_set(struct record_options *options, const struct setting *setting,
                         struct problems *problems)
 {
+    const struct record_option *option = record_option_find(setting->name);
     struct suggestion suggestion = {.typed = setting->name};
 
-    for (const struct record_option *option = record_option_table; option->key; option++) {
-        if (same_name(option->key, setting->name)) {
-            record_option_apply(options, option, setting->value, setting->place, problems);
-            return;
-        }
-        suggestion_offer(&suggestion, option->key);
+    if (option) {
+        record_option_apply(options, option, setting->value, setting->place, problems);
+        return;
     }
+    for (option = record_option_table; option->key; option++)
+        suggestion_offer(&suggestion, option->key);
     problem_error(
         problems, setting->place, setting->name, "[record] has no key \"%s\". %s", setting->name,
         suggestion_advice(&suggestion, "Its keys are the options in \"auxcap record --help\""));

@@ -10,6 +10,9 @@ enum scope {
     SCOPE_BOTH = SCOPE_USER | SCOPE_KERNEL,
 };
 
+/* An event with neither user nor kernel has the hypervisor left. */
+const char *scope_name(enum scope scope);
+
 /* Each option remembers where it was set; its `place.file` is NULL if it was not. */
 
 struct flag_option {
@@ -63,6 +66,8 @@ struct record_option {
 
 /* Ends with a row that has no key. */
 extern const struct record_option record_option_table[];
+
+const struct record_option *record_option_find(const char *key);
 
 /* `value` is NULL for a bare flag. */
 void record_option_apply(struct record_options *options, const struct record_option *option,

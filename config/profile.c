@@ -17,8 +17,10 @@ static void read_record_section(struct request *request, const struct ini_sectio
     const struct setting *frequency = setting_find(&section->settings, "freq");
 
     setting_check_repeats(&section->settings, problems);
-    array_each (setting, &section->settings)
+    array_each (setting, &section->settings) {
         record_options_set(&request->options, setting, problems);
+        request_note_option(request, setting->name, setting->value);
+    }
     if (frequency && setting_find(&section->settings, "count"))
         problem_error(problems, frequency->place, "freq",
                       "count and freq exclude each other. Keep one of them");

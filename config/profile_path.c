@@ -1,5 +1,7 @@
 #include "config/profile_path.h"
 
+#include "pmu/base/file.h"
+#include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
 #include <sys/stat.h>
@@ -35,7 +37,8 @@ static void add_shipped(string_list *directories)
     }
 }
 
-string_list profile_directories(void)
+/* The user's come first. */
+static string_list profile_directories(void)
 {
     const char *config_home = text_or(getenv("XDG_CONFIG_HOME"), "");
     string_list directories = {0};
@@ -46,6 +49,41 @@ string_list profile_directories(void)
         add_if_there(&directories, getenv("HOME"), ".config/auxcap");
     add_shipped(&directories);
     return directories;
+}
+
+string_list profile_names(void)
+{
+    string_list directories = profile_directories();
+    string_list names = {0};
+
+    array_each (directory, &directories) {
+        string_list files = list_directory(*directory);
+
+        array_each (file, &files) {
+            if (text_ends_with(*file, ".ini") && **file != '.')
+                *array_push(&names) = xstrndup(*file, strlen(*file) - strlen(".ini"));
+        }
+        string_list_free(&files);
+    }
+    string_list_free(&directories);
+    string_list_sort(&names);
+    return names;
+}
+
+char *profile_purpose(const char *path)
+{
+    struct problems ignored = {0};
+    AUTO_FREE char *text = path ? read_text_file(path, MIB, &ignored) : NULL;
+    AUTO_FREE char *comment = NULL;
+
+    for (char *cursor = text, *line; cursor && (line = next_line(&cursor));) {
+        line = text_trim(line);
+        if (*line != ';' && *line != '#')
+            break;
+        text_join(&comment, " ", "%s", text_trim(line + 1));
+    }
+    problems_free(&ignored);
+    return comment ? xstrndup(comment, first_sentence_length(comment)) : xstrdup("");
 }
 
 char *profile_locate(const char *name, struct problems *problems)
@@ -73,6 +111,7 @@ char *profile_locate(const char *name, struct problems *problems)
              "there is no profile \"%s\". Unlike in perf, -p names a profile here, not a process",
              name);
     else
-        fail(problems, "-p", "there is no file or installed profile \"%s\"", name);
+        fail(problems, "-p",
+             "there is no file or installed profile \"%s\". See \"auxcap list --profiles\"", name);
     return NULL;
 }

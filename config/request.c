@@ -67,6 +67,16 @@ void request_add_event(struct request *request, struct event_request *event,
     }
 }
 
+void request_note_option(struct request *request, const char *key, const char *value)
+{
+    setting_remove(&request->option_settings, key);
+    if (same_name(key, "count"))
+        setting_remove(&request->option_settings, "freq");
+    if (same_name(key, "freq"))
+        setting_remove(&request->option_settings, "count");
+    setting_add(&request->option_settings, key, value, NOWHERE);
+}
+
 static void free_events(event_request_list *events)
 {
     array_each (event, events)
@@ -77,6 +87,7 @@ static void free_events(event_request_list *events)
 void request_free(struct request *request)
 {
     free(request->profile);
+    setting_list_free(&request->option_settings);
     free_events(&request->traces);
     free_events(&request->samples);
     *request = (struct request){0};

@@ -35,13 +35,17 @@ typedef ARRAY_OF(struct event_request) event_request_list;
 struct request {
     char *profile; /* may be NULL */
     struct record_options options;
-    event_request_list traces; /* alternatives, of which one family is used */
+    setting_list option_settings; /* the same as text, to write a profile from */
+    event_request_list traces;    /* alternatives, of which one family is used */
     event_request_list samples;
 };
 
 /* Takes over what `event` owns. A trace event from a flag joins the profile's section for it. */
 void request_add_event(struct request *request, struct event_request *event,
                        struct problems *problems);
+
+/* Keeps an option as text, in place of those that it overrides. */
+void request_note_option(struct request *request, const char *key, const char *value);
 
 void event_request_free(struct event_request *event);
 void request_free(struct request *request);

@@ -250,7 +250,7 @@ static const struct term_rule *rule_of(const struct event_config *config, const 
 
 /* In an event string, "filter=a,b" arrives as a term and a bare name. This puts it together again.
  */
-static setting_list join_lists(const struct event_config *config, const setting_list *settings)
+setting_list join_lists(const struct event_config *config, const setting_list *settings)
 {
     setting_list joined = {0};
 

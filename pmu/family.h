@@ -86,6 +86,9 @@ struct family {
 
     /* The rest may be NULL. */
 
+    /* Why a machine has none of its PMUs, for the caller to free; NULL if nothing shows that. */
+    char *(*explain_absence)(const struct sysfs *sysfs);
+
     /* For a built-in source: why it cannot run on the machine, or NULL. */
     const char *(*find_obstacle)(struct machine *machine);
 

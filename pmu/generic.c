@@ -93,12 +93,16 @@ bool generic_event_find(const char *name, struct generic_event *event)
     return name[0] == 'r' && parse_hex(name + 1, &event->config);
 }
 
-void generic_event_offer_names(struct suggestion *suggestion)
+string_list generic_event_names(bool with_hardware)
 {
+    string_list names = {0};
+
     for (size_t i = 0; i < EVENT_COUNT; i++) {
         struct generic_event event;
-        AUTO_FREE char *known = event_at(i, &event);
+        AUTO_FREE char *name = event_at(i, &event);
 
-        suggestion_offer(suggestion, known);
+        if (with_hardware || event.type == PERF_TYPE_SOFTWARE)
+            *array_push(&names) = xstrdup(name);
     }
+    return names;
 }

@@ -1,7 +1,7 @@
 /* The events that the kernel names itself, on every machine: cpu-clock, cycles, LLC-load-misses. */
 #pragma once
 
-#include "pmu/base/suggest.h"
+#include "pmu/base/array.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -12,4 +12,6 @@ struct generic_event {
 };
 
 bool generic_event_find(const char *name, struct generic_event *event);
-void generic_event_offer_names(struct suggestion *suggestion);
+
+/* The caller frees the list. */
+string_list generic_event_names(bool with_hardware);

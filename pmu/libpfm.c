@@ -1,5 +1,7 @@
 #include "pmu/libpfm.h"
 
+#include "pmu/base/text.h"
+
 /* libpfm4 has its own, older copy of this header, which it leaves out only if this comes first. */
 #include <linux/perf_event.h>
 
@@ -22,4 +24,43 @@ enum libpfm_result libpfm_encode(const char *name, struct libpfm_event *event, c
         return LIBPFM_FOUND;
     return status == PFM_ERR_NOTFOUND || status == PFM_ERR_NOTSUPP ? LIBPFM_UNKNOWN_NAME
                                                                    : LIBPFM_BAD_ATTRIBUTES;
+}
+
+static void visit_event(int index, const char *typed, libpfm_visitor *visit, void *context)
+{
+    const size_t length = strcspn(typed, ":.");
+    pfm_event_info_t event = {.size = sizeof event};
+
+    if (pfm_get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+        return;
+    if (!typed[length]) {
+        visit(context, event.name, event.desc);
+        return;
+    }
+    for (int i = 0; i < event.nattrs && strncasecmp(event.name, typed, length) == 0; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof mask};
+
+        if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
+            mask.type != PFM_ATTR_UMASK)
+            continue;
+
+        AUTO_FREE char *name = xasprintf("%s%c%s", event.name, typed[length], mask.name);
+        visit(context, name, mask.desc);
+    }
+}
+
+void libpfm_list(const char *typed, libpfm_visitor *visit, void *context)
+{
+    if (pfm_initialize() != PFM_SUCCESS)
+        return;
+    for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
+        pfm_pmu_info_t pmu = {.size = sizeof pmu};
+
+        if (pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+            pmu.type != PFM_PMU_TYPE_CORE)
+            continue;
+        for (int index = pmu.first_event; index != -1; index = pfm_get_event_next(index))
+            visit_event(index, typed, visit, context);
+    }
+    pfm_terminate();
 }

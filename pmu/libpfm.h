@@ -18,3 +18,8 @@ enum libpfm_result {
 
 /* `reason` gets libpfm4's own words for a failure. */
 enum libpfm_result libpfm_encode(const char *name, struct libpfm_event *event, const char **reason);
+
+typedef void libpfm_visitor(void *context, const char *name, const char *description);
+
+/* Visits this CPU's events; once `typed` has a ':' or '.', that event's unit masks. */
+void libpfm_list(const char *typed, libpfm_visitor *visit, void *context);

@@ -24,12 +24,12 @@ void setting_add_terms(setting_list *settings, const char *terms, struct place p
     }
 }
 
-void setting_override(setting_list *settings, const setting_list *overrides)
+void setting_remove(setting_list *settings, const char *name)
 {
     size_t kept = 0;
 
     array_each (setting, settings) {
-        if (setting_find(overrides, setting->name)) {
+        if (same_name(setting->name, name)) {
             free(setting->name);
             free(setting->value);
         } else {
@@ -37,6 +37,12 @@ void setting_override(setting_list *settings, const setting_list *overrides)
         }
     }
     settings->count = kept;
+}
+
+void setting_override(setting_list *settings, const setting_list *overrides)
+{
+    array_each (setting, overrides)
+        setting_remove(settings, setting->name);
     array_each (setting, overrides)
         setting_add(settings, setting->name, setting->value, setting->place);
 }

@@ -26,4 +26,5 @@ const struct setting *setting_find(const setting_list *settings, const char *nam
 /* Reports each name that is given two different values. */
 void setting_check_repeats(const setting_list *settings, struct problems *problems);
 
+void setting_remove(setting_list *settings, const char *name);
 void setting_list_free(setting_list *settings);

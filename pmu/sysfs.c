@@ -5,7 +5,6 @@
 #include "pmu/machine_file.h"
 
 #include <assert.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -73,22 +72,6 @@ char *sysfs_read(const struct sysfs *sysfs, const char *path_format, ...)
     return read_value(full_path);
 }
 
-static string_list list_directory(const char *root, const char *path)
-{
-    AUTO_FREE char *full_path = xasprintf("%s/%s", root, path);
-    DIR *directory = opendir(full_path);
-    string_list names = {0};
-
-    if (!directory)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (!same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
-            *array_push(&names) = xstrdup(entry->d_name);
-    }
-    closedir(directory);
-    return names;
-}
-
 string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
 {
     va_list arguments;
@@ -97,8 +80,9 @@ string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
     AUTO_FREE char *path = xvasprintf(path_format, arguments);
     va_end(arguments);
 
+    AUTO_FREE char *full_path = xasprintf("%s/%s", text_or(sysfs->root, ""), path);
     string_list names =
-        sysfs->file ? machine_file_list(sysfs->file, path) : list_directory(sysfs->root, path);
+        sysfs->file ? machine_file_list(sysfs->file, path) : list_directory(full_path);
     string_list_sort(&names);
     return names;
 }

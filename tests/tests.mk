@@ -60,7 +60,8 @@ MODULE_SOURCES = $(wildcard tests/vm/module/*.c)
 TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 TIDY_FLAGS = $(LANGUAGE) -DHAVE_SOFT_PT $(CPPFLAGS)
 BLACK = black --quiet --line-length 100 --skip-magic-trailing-comma
-SCRIPTS = .ci/run .ci/install-deps .ci/unpack-debian tests/vm/init
+SCRIPTS = .ci/run .ci/install-deps .ci/unpack-debian .ci/make-deb tests/vm/init \
+	completions/auxcap.bash
 
 KERNEL_SOURCE = $(firstword $(wildcard .cache/kernels/6.12-amd64/usr/src/linux-headers-*-common))
 KERNEL_BUILD = $(KERNEL_SOURCE:%-common=%-amd64)
@@ -81,6 +82,7 @@ lint: $(TIDY_STAMPS)
 	@echo "  clang-format"
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
+	mandoc -T lint -W warning man/*
 	$(BLACK) --check tests
 	flake8 tests
 	$(Q)$(MAKE) --no-print-directory O=$(O)/strict EXTRA_CFLAGS=-Werror test-programs

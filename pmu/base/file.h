@@ -15,8 +15,11 @@ char *read_to_end(int fd, size_t limit, size_t *size);
 /* A value from sysfs or /proc without its trailing white space, or NULL. The caller frees it. */
 char *read_value(const char *path);
 
-/* A file that a person wrote, as text without a byte-order mark, or NULL. The caller frees it. */
+/* A file that a person wrote, as UTF-8 without a byte-order mark, or NULL. The caller frees it. */
 char *read_text_file(const char *path, size_t limit, struct problems *problems);
 
 /* Cuts the next line out of the text at *cursor, whatever its line ending. NULL at the end. */
 char *next_line(char **cursor);
+
+/* The names in it, unsorted; none if it cannot be read. The caller frees the list. */
+string_list list_directory(const char *path);

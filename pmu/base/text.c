@@ -51,6 +51,13 @@ const char *text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+size_t first_sentence_length(const char *text)
+{
+    const char *end = strstr(text, ". ");
+
+    return end ? (size_t)(end - text) : strlen(text) - text_ends_with(text, ".");
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
     const size_t length = strlen(text);
@@ -71,4 +78,14 @@ bool same_name(const char *left, const char *right)
         right++;
     }
     return !*left && !*right;
+}
+
+char *text_unquote(char *text)
+{
+    const size_t length = strlen(text);
+
+    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
+        return text;
+    text[length - 1] = '\0';
+    return text + 1;
 }

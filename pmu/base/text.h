@@ -15,8 +15,14 @@ void text_join(char **text, const char *separator, const char *format, ...) PRIN
 /* Cuts trailing white space in place and returns the first character that is not white space. */
 char *text_trim(char *text);
 
+/* The same for a pair of quotes around all of it. */
+char *text_unquote(char *text);
+
 /* What follows `prefix`, or NULL if `text` does not start with it. */
 const char *text_after(const char *text, const char *prefix);
+
+/* Without its full stop. */
+size_t first_sentence_length(const char *text);
 
 bool text_ends_with(const char *text, const char *suffix);
 

@@ -1,4 +1,5 @@
 /* Arm Statistical Profiling Extension. Each kind of core has a PMU of its own. */
+#include "pmu/absence.h"
 #include "pmu/base/number.h"
 #include "pmu/validate.h"
 
@@ -178,6 +179,11 @@ static void write_info(const struct trace_run *run, word_list *words)
     word_list_add(words, info, COUNT_OF(info));
 }
 
+static char *explain_absence(const struct sysfs *sysfs)
+{
+    return explain_absent_on_arm(sysfs, "spe", "arm_spe_pmu", true);
+}
+
 const struct family arm_spe_family = {
     .name = "arm_spe",
     .title = "Arm Statistical Profiling Extension",
@@ -193,6 +199,7 @@ const struct family arm_spe_family = {
         "this CPU may lack filtering by event, by kind or by latency, which sysfs does not "
         "show. Try it without filters",
     .set_defaults = set_defaults,
+    .explain_absence = explain_absence,
     .check = check,
     .write_info = write_info,
 };

@@ -4,6 +4,7 @@
  */
 #include "pmu/families/cs_etm.h"
 
+#include "pmu/absence.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "pmu/validate.h"
@@ -392,6 +393,11 @@ static const char *const files[] = {
     NULL,
 };
 
+static char *explain_absence(const struct sysfs *sysfs)
+{
+    return explain_absent_on_arm(sysfs, "coresight", "coresight_etm4x", false);
+}
+
 const struct family cs_etm_family = {
     .name = "cs_etm",
     .title = "Arm CoreSight",
@@ -407,6 +413,7 @@ const struct family cs_etm_family = {
         "A CPU may also have no path to the sink, or the sink no free trace ID: try another",
     .find_cpus = find_cpus,
     .set_defaults = set_defaults,
+    .explain_absence = explain_absence,
     .check = check,
     .write_info = cs_etm_write_info,
     .file_config = cs_etm_file_config,

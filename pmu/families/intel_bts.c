@@ -1,4 +1,5 @@
 /* Intel Branch Trace Store: a record for each taken branch. It has no terms. */
+#include "pmu/absence.h"
 #include "pmu/base/number.h"
 #include "pmu/validate.h"
 
@@ -17,6 +18,11 @@ static void write_info(const struct trace_run *run, word_list *words)
     word_list_add(words, info, COUNT_OF(info));
 }
 
+static char *explain_absence(const struct sysfs *sysfs)
+{
+    return explain_absent_on_x86(sysfs, "bts", true);
+}
+
 const struct family intel_bts_family = {
     .name = "intel_bts",
     .title = "Intel Branch Trace Store",
@@ -25,6 +31,7 @@ const struct family intel_bts_family = {
     .target = TRACES_THREADS,
     .needs_perfmon = true, /* its records show kernel addresses whatever the scope */
     .min_aux_size = 8 * KIB,
+    .explain_absence = explain_absence,
     .check = check,
     .write_info = write_info,
 };

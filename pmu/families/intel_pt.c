@@ -1,4 +1,5 @@
 /* Intel Processor Trace. The driver answers every bad config with a bare EINVAL. */
+#include "pmu/absence.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "pmu/validate.h"
@@ -213,6 +214,11 @@ static void write_info(const struct trace_run *run, word_list *words)
     word_list_add(words, info, COUNT_OF(info));
 }
 
+static char *explain_absence(const struct sysfs *sysfs)
+{
+    return explain_absent_on_x86(sysfs, "intel_pt", false);
+}
+
 const struct family intel_pt_family = {
     .name = "intel_pt",
     .title = "Intel Processor Trace",
@@ -225,6 +231,7 @@ const struct family intel_pt_family = {
     .min_aux_size = 8 * KIB,
     .wakeups_per_ring = 4,
     .set_defaults = set_defaults,
+    .explain_absence = explain_absence,
     .check = check,
     .write_info = write_info,
 };

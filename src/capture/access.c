@@ -1,10 +1,12 @@
 #include "src/capture/access.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "src/capture/privilege.h"
 #include "src/capture/syscall.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -14,8 +16,9 @@ enum {
     PARANOID_ALLOWS_USER = 2,
 };
 
-/* What a level above 2 means depends on the distribution's patches, so ask the kernel. */
-static bool kernel_refuses_events(void)
+/* Patches, filters and security modules all have a say, so ask the kernel. Returns 0 or an errno.
+ */
+static int probe_events(void)
 {
     union event_attr attr = {.fields = {.type = PERF_TYPE_SOFTWARE,
                                         .size = ATTR_SIZE_WITHOUT_CONFIG3,
@@ -25,9 +28,9 @@ static bool kernel_refuses_events(void)
     const int fd = open_event(&attr, 0, -1);
 
     if (fd < 0)
-        return errno == EACCES;
+        return errno == EACCES || errno == EPERM || errno == ENOSYS ? errno : 0;
     close(fd);
-    return false;
+    return 0;
 }
 
 static void set_lock_limits(struct access *access, const struct host *host)
@@ -49,10 +52,12 @@ struct access access_of(const struct host *host, bool is_this_machine)
 {
     const struct privileges user = is_this_machine ? privileges_read() : (struct privileges){0};
     const int level = host->known[HOST_PARANOID] ? host->paranoid : PARANOID_ALLOWS_CPU_WIDE;
+    const int expected_refusal = level > PARANOID_ALLOWS_USER ? EACCES : 0;
+    const int refusal = is_this_machine ? probe_events() : expected_refusal;
     struct access access = {
         .certain = is_this_machine,
-        .events = level <= PARANOID_ALLOWS_USER || user.sys_admin ||
-                  (is_this_machine && !kernel_refuses_events()),
+        .events = !refusal,
+        .refusal = refusal,
         .kernel = level <= PARANOID_ALLOWS_KERNEL || user.perfmon,
         .cpu_wide = level <= PARANOID_ALLOWS_CPU_WIDE || user.perfmon,
         .own_lock_limit = NO_LOCK_LIMIT,
@@ -62,6 +67,33 @@ struct access access_of(const struct host *host, bool is_this_machine)
     if (level > PARANOID_ALLOWS_ALL && !user.ipc_lock)
         set_lock_limits(&access, host);
     return access;
+}
+
+static bool has_system_call_filter(void)
+{
+    AUTO_FREE char *status = read_value("/proc/self/status");
+
+    return status && strstr(status, "\nSeccomp:\t2");
+}
+
+char *access_explain_refusal(const struct access *access, const struct host *host)
+{
+    const bool has_sys_admin = access->certain && privileges_read().sys_admin;
+
+    if (access->refusal == EACCES && host->paranoid > PARANOID_ALLOWS_USER && !has_sys_admin)
+        return xasprintf(
+            "perf events need CAP_SYS_ADMIN while kernel.perf_event_paranoid is %d; CAP_PERFMON is "
+            "not enough. Run as root, or lower the level: sysctl kernel.perf_event_paranoid=2",
+            host->paranoid);
+    if (has_system_call_filter())
+        return xstrdup("perf_event_open is blocked, and this process is under a system-call "
+                       "filter, as in a container. Start the container with --cap-add PERFMON, or "
+                       "allow the call in its seccomp profile");
+    if (access->refusal == ENOSYS)
+        return xstrdup("perf_event_open is blocked: this kernel does not have it. Use one with "
+                       "CONFIG_PERF_EVENTS");
+    return xstrdup("perf_event_open is blocked, though the paranoid level allows it and there is "
+                   "no system-call filter. Look for a security module's refusal in the audit log");
 }
 
 void access_refuse(const struct access *access, struct problems *problems, struct place place,

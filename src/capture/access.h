@@ -12,6 +12,7 @@
 struct access {
     bool certain; /* it is this machine, and so a refusal is an error */
     bool events;
+    int refusal; /* without `events`, the errno of perf_event_open */
     bool kernel;
     bool cpu_wide;
     uint64_t own_lock_limit; /* locked memory that this process can count on */
@@ -19,6 +20,9 @@ struct access {
 };
 
 struct access access_of(const struct host *host, bool is_this_machine);
+
+/* Why there are no `events`, and the remedy. The caller frees it. */
+char *access_explain_refusal(const struct access *access, const struct host *host);
 
 /* Reports something that `access` does not allow: as an error if that is certain. */
 void access_refuse(const struct access *access, struct problems *problems, struct place place,

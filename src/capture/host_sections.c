@@ -3,35 +3,12 @@
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/setting.h"
 #include "src/version.h"
 
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-/* Only the first CPU's lines: on a large machine the whole file is slow to make. */
-static setting_list read_cpuinfo(void)
-{
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    setting_list fields = {0};
-
-    if (!file)
-        return fields;
-    while (getline(&line, &capacity, file) > 1) {
-        char *value = line;
-        char *name = strsep(&value, ":");
-
-        if (value)
-            setting_add(&fields, text_trim(name), text_trim(value), NOWHERE);
-    }
-    fclose(file);
-    return fields;
-}
 
 /* As perf spells it: "GenuineIntel,6,142,10" on x86, the MIDR on Arm. NULL elsewhere. */
 static char *cpu_identity(const setting_list *cpuinfo)

@@ -223,11 +223,11 @@ static void warn_of_unknowns(const struct plan *plan, struct problems *problems)
 
 static void check_access(const struct plan *plan, struct problems *problems)
 {
-    if (!plan->access.events)
-        access_refuse(&plan->access, problems, NOWHERE, NULL,
-                      "perf events need CAP_SYS_ADMIN while kernel.perf_event_paranoid is %d. Run "
-                      "as root, or lower the level: sysctl kernel.perf_event_paranoid=2",
-                      plan->host.paranoid);
+    AUTO_FREE char *refusal =
+        plan->access.events ? NULL : access_explain_refusal(&plan->access, &plan->host);
+
+    if (refusal)
+        access_refuse(&plan->access, problems, NOWHERE, NULL, "%s", refusal);
     warn_of_unknowns(plan, problems);
 }
 

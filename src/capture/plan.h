@@ -2,10 +2,14 @@
 #pragma once
 
 #include "config/request.h"
+#include "pmu/base/number.h"
 #include "pmu/family.h"
 #include "pmu/machine.h"
 #include "src/capture/access.h"
 #include "src/perfdata/layout.h"
+
+#define DEFAULT_AUX_SIZE (4 * MIB)
+#define DEFAULT_DATA_SIZE (512 * KIB)
 
 enum event_role {
     ROLE_TRACE,

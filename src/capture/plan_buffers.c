@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#define DEFAULT_AUX_SIZE (4 * MIB)
-#define DEFAULT_DATA_SIZE (512 * KIB)
 #define COMFORTABLE_SIZE (512 * KIB)
 #define RING_SIZE_LIMIT (4 * GIB)
 #define ASSUMED_PAGE_SIZE (4 * KIB)

@@ -238,7 +238,11 @@ static void offer_names(const struct sample_request *sample, struct suggestion *
     for (const struct family *const *family = families; *family; family++)
         suggestion_offer(suggestion, (*family)->name);
     machine_offer_names(machine, suggestion);
-    generic_event_offer_names(suggestion);
+
+    string_list generic = generic_event_names(true);
+    array_each (name, &generic)
+        suggestion_offer(suggestion, *name);
+    string_list_free(&generic);
     array_each (core, &cores) {
         string_list names = pmu_event_names(*core);
 

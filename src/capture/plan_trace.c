@@ -3,6 +3,7 @@
 
 #include "pmu/base/text.h"
 #include "pmu/validate.h"
+#include "src/capture/diagnosis.h"
 
 static bool is_available(struct machine *machine, const char *name)
 {
@@ -13,34 +14,46 @@ static bool is_available(struct machine *machine, const char *name)
     return available;
 }
 
-static void report_no_trace(const struct planner *planner, struct place place, const char *wanted)
+/* What the machine can do in place of what was wanted. The caller frees it. */
+static char *alternatives(struct machine *machine)
 {
-    struct machine *machine = planner->plan->machine;
-    const struct family *source = family_of(wanted);
     AUTO_FREE char *hardware = NULL;
-    AUTO_FREE char *advice = NULL;
+    char *advice = NULL;
 
-    if (source && source->find_obstacle) {
-        problem_error(planner->problems, place, NULL, "%s cannot be used on %s: %s", source->name,
-                      machine_name(machine), source->find_obstacle(machine));
-        return;
-    }
     for (const struct family *const *family = families; *family; family++) {
         if (!is_available(machine, (*family)->name))
             continue;
         if ((*family)->builtin_files)
-            text_append(&advice, " To trace in software, use -e %s//.", (*family)->name);
+            text_append(&advice, "To trace in software, use -e %s//. ", (*family)->name);
         else
             text_join(&hardware, ", ", "%s", (*family)->name);
     }
-    if (hardware)
-        problem_error(planner->problems, place, NULL, "%s has no %s. It can trace with: %s",
-                      machine_name(machine), wanted, hardware);
-    else
-        problem_error(planner->problems, place, NULL,
-                      "%s has no %s: its kernel shows no trace hardware at all.%s To sample "
-                      "instead, use -e cpu-clock",
-                      machine_name(machine), wanted, text_or(advice, ""));
+    if (hardware) {
+        free(advice);
+        return xasprintf("It can trace with: %s", hardware);
+    }
+    text_append(&advice, "To sample instead, use -e cpu-clock");
+    return advice;
+}
+
+/* `wanted` has one or more names, with " or " between them. */
+static void report_no_trace(const struct planner *planner, struct place place, const char *wanted)
+{
+    struct machine *machine = planner->plan->machine;
+    AUTO_FREE char *advice = alternatives(machine);
+    AUTO_FREE char *names = xstrdup(wanted);
+    AUTO_FREE char *reasons = xstrdup("");
+
+    for (char *rest = names, *name; (name = strsep(&rest, " "));) {
+        AUTO_FREE char *reason = family_of(name) && !is_available(machine, family_of(name)->name)
+                                     ? explain_absence(machine, family_of(name))
+                                     : NULL;
+
+        if (reason && !strstr(reasons, reason))
+            text_append(&reasons, "As for %s, %s. ", name, reason);
+    }
+    problem_error(planner->problems, place, NULL, "%s has no %s. %s%s", machine_name(machine),
+                  wanted, reasons, advice);
 }
 
 /* The family can leave no choice between buffers per CPU and per thread. */
@@ -250,7 +263,7 @@ static void use_default_trace(const struct planner *planner)
             return;
         }
     }
-    report_no_trace(planner, NOWHERE, "intel_pt, cs_etm or arm_spe");
+    report_no_trace(planner, NOWHERE, "intel_pt or cs_etm or arm_spe");
 }
 
 /* A flag decides, if one names a trace; else the first section that the machine has. */

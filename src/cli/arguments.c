@@ -8,14 +8,7 @@
 
 enum { FIRST_LONG_CODE = 256 };
 
-struct known_option {
-    struct cli_option option;
-    bool is_switch; /* it also takes =on or =off, to override a profile */
-};
-
-typedef ARRAY_OF(struct known_option) option_table;
-
-static option_table options_of(const struct command *command)
+option_table options_of(const struct command *command)
 {
     option_table table = {0};
 

@@ -3,5 +3,15 @@
 
 #include "src/cli/cli.h"
 
+struct known_option {
+    struct cli_option option;
+    bool is_switch; /* it also takes =on or =off, to override a profile */
+};
+
+typedef ARRAY_OF(struct known_option) option_table;
+
+/* All of a command's options. The caller frees the items. */
+option_table options_of(const struct command *command);
+
 /* Parses the arguments after the command's name, and runs it or shows its help. */
 int run_command(const struct command *command, int argc, char **argv);

@@ -1,5 +1,7 @@
 /* auxcap check: validates a request against one or more machines, and prints the plan. */
 #include "pmu/base/text.h"
+#include "src/capture/diagnosis.h"
+#include "src/cli/emit_profile.h"
 #include "src/cli/plan_view.h"
 #include "src/cli/request_arguments.h"
 
@@ -9,6 +11,7 @@ struct verdict {
     struct machine *machine;
     struct plan plan;
     struct problems problems;
+    finding_list findings; /* if nothing in particular was asked for */
 };
 
 typedef ARRAY_OF(struct verdict) verdict_list;
@@ -21,13 +24,33 @@ static void judge(struct verdict *verdict, const struct arguments *arguments, co
     verdict->machine = machine_open(path, &verdict->problems);
     if (usable && verdict->machine)
         plan_build(&verdict->plan, &verdict->request, verdict->machine, &verdict->problems);
+    if (verdict->machine && !option_value(arguments, "--profile") &&
+        !option_value(arguments, "--event"))
+        verdict->findings = diagnose(verdict->machine);
     problems_sort(&verdict->problems);
+}
+
+static const char *const state_names[] = {
+    [FINDING_YES] = "yes", [FINDING_NO] = "no", [FINDING_UNKNOWN] = "unknown"};
+
+static void write_findings(const finding_list *findings, struct json *json)
+{
+    json_open_array(json, "findings");
+    array_each (finding, findings) {
+        json_open_object(json, NULL);
+        json_string(json, "subject", finding->subject);
+        json_string(json, "state", state_names[finding->state]);
+        json_string(json, "detail", finding->detail);
+        json_close_object(json);
+    }
+    json_close_array(json);
 }
 
 static void write_verdict(const struct verdict *verdict, struct json *json)
 {
     json_bool(json, "ok", !verdict->problems.errors);
     plan_json(&verdict->plan, json);
+    write_findings(&verdict->findings, json);
     json_open_array(json, "problems");
     array_each (problem, &verdict->problems.list) {
         json_open_object(json, NULL);
@@ -64,12 +87,32 @@ static void show_json(const verdict_list *verdicts, bool all_ok)
     json_close_object(&json);
 }
 
-static void show_one(struct verdict *verdict)
+static void show_findings(const struct verdict *verdict)
+{
+    enum { DETAIL_COLUMN = 29 };
+
+    if (verdict->problems.errors)
+        out_line(&standard_output, "Without options, auxcap cannot trace on %s.", verdict->name);
+    else
+        out_line(&standard_output, "auxcap can trace on %s, with %s.", verdict->name,
+                 verdict->plan.family->name);
+    array_each (finding, &verdict->findings) {
+        out_format(&standard_output, "  %-18s %-8s", finding->subject, state_names[finding->state]);
+        out_hanging(&standard_output, DETAIL_COLUMN, finding->detail);
+    }
+    out_text(&standard_output, "\n");
+}
+
+static void show_one(struct verdict *verdict, bool as_profile)
 {
     const bool ok = !verdict->problems.errors;
 
+    if (verdict->findings.count && !as_profile)
+        show_findings(verdict);
     show_problems(&verdict->problems);
-    if (ok)
+    if (ok && as_profile)
+        emit_profile(&verdict->request, &verdict->plan, &standard_output);
+    else if (ok)
         plan_text(&verdict->plan, &standard_output);
 }
 
@@ -108,6 +151,8 @@ static int run(const struct arguments *arguments)
     verdict_list verdicts = {0};
     bool all_ok = true;
 
+    if (option_value(arguments, "--emit-profile") && option_value(arguments, "--json"))
+        return usage_error(&check_command, "--emit-profile and --json exclude each other");
     array_each (option, &arguments->options) {
         if (same_text(option->name, "--machine"))
             judge(array_push(&verdicts), arguments, option->value);
@@ -120,12 +165,13 @@ static int run(const struct arguments *arguments)
     if (option_value(arguments, "--json"))
         show_json(&verdicts, all_ok);
     else if (verdicts.count == 1)
-        show_one(verdicts.items);
+        show_one(verdicts.items, option_value(arguments, "--emit-profile"));
     else
         show_rows(&verdicts);
 
     array_each (verdict, &verdicts) {
         problems_free(&verdict->problems);
+        finding_list_free(&verdict->findings);
         plan_free(&verdict->plan);
         machine_close(verdict->machine);
         request_free(&verdict->request);
@@ -142,6 +188,7 @@ const struct command check_command = {
         (const struct cli_option[]){
             REQUEST_OPTIONS,
             {"--machine", 0, "FILE|DIR", "check for that machine, not for this one; repeatable"},
+            {"--emit-profile", 0, NULL, "write the request as a commented profile"},
             {"--json", 0, NULL, "write JSON"},
             {0},
         },

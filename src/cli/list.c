@@ -4,6 +4,7 @@
 #include "pmu/base/text.h"
 #include "pmu/export.h"
 #include "pmu/family.h"
+#include "src/capture/diagnosis.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -125,16 +126,17 @@ static void show_export(struct machine *machine)
 static void report_unknown(struct machine *machine, const char *name, struct problems *problems)
 {
     const struct family *family = family_of(name);
+    AUTO_FREE char *reason =
+        family && same_name(family->name, name) ? explain_absence(machine, family) : NULL;
     struct suggestion suggestion = {.typed = name};
 
-    if (family && family->find_obstacle) {
-        fail(problems, NULL, "%s cannot be used: %s", family->name, family->find_obstacle(machine));
-        return;
-    }
     if (!is_trace_name(name))
         machine_offer_names(machine, &suggestion);
-    fail(problems, NULL, "%s has no PMU \"%s\". %s", machine_name(machine), name,
-         suggestion_advice(&suggestion, "\"auxcap list\" shows those it has"));
+    if (reason)
+        fail(problems, NULL, "%s has no %s: %s", machine_name(machine), name, reason);
+    else
+        fail(problems, NULL, "%s has no PMU \"%s\". %s", machine_name(machine), name,
+             suggestion_advice(&suggestion, "\"auxcap list\" shows those it has"));
 }
 
 static void show_pmus(struct machine *machine, const struct arguments *arguments,
@@ -171,6 +173,8 @@ static int run(const struct arguments *arguments)
     struct machine *machine = machine_open(option_value(arguments, "--machine"), &problems);
     if (machine && export)
         show_export(machine);
+    else if (machine && option_value(arguments, "--profiles"))
+        list_profiles(machine, option_value(arguments, "--json"));
     else if (machine)
         show_pmus(machine, arguments, &problems);
     machine_close(machine);
@@ -185,6 +189,7 @@ const struct command list_command = {
         (const struct cli_option[]){
             {"--all", 0, NULL, "do not fold numbered PMUs into one"},
             {"--json", 0, NULL, "write JSON"},
+            {"--profiles", 0, NULL, "list the profiles, and which of them work here"},
             {"--export", 0, NULL, "write the machine as a machine file"},
             {"--machine", 0, "FILE|DIR", "a machine file, or a copy of the devices directory"},
             {0},

@@ -3,9 +3,11 @@
 
 #include "pmu/base/number.h"
 #include "pmu/event_config.h"
+#include "pmu/machine.h"
 #include "src/cli/cli.h"
 
 void list_details(const pmu_list *pmus, bool fold);
+void list_profiles(struct machine *machine, bool as_json);
 void list_json(const pmu_list *pmus, bool with_details);
 
 /* How many PMUs, from `first` on, are shown as one. */

@@ -2,23 +2,24 @@
 #include "pmu/base/text.h"
 #include "src/capture/privilege.h"
 #include "src/cli/arguments.h"
+#include "src/cli/complete.h"
 #include "src/version.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&list_command, &check_command, &record_command,
-                                                 &summary_command, &dump_command};
+static const struct command *const commands[] = {&list_command,    &check_command, &record_command,
+                                                 &summary_command, &dump_command,  NULL};
 
 static void show_overview(struct out *out)
 {
     out_text(out, "Usage: auxcap COMMAND [OPTIONS]\n"
                   "Configure, check and record hardware trace, and look at it at once.\n"
                   "\nCommands:\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         out_line(out, "  %-9s %s", commands[i]->name, commands[i]->summary);
-    out_text(out, "\nSee \"auxcap COMMAND --help\" for its options.\n");
+    out_text(out, "\nSee \"auxcap COMMAND --help\" for its options, and \"man auxcap\".\n");
 }
 
 static int dispatch(int argc, char **argv)
@@ -33,6 +34,8 @@ static int dispatch(int argc, char **argv)
         out_line(&standard_output, "auxcap " AUXCAP_VERSION);
         return STATUS_OK;
     }
+    if (same_text(argv[1], "complete") && argc == 3)
+        return complete(commands, argv[2]);
     if (same_text(argv[1], "help") && argc > 2) {
         argv[1] = argv[2];
         argv[2] = help_option;
@@ -43,7 +46,7 @@ static int dispatch(int argc, char **argv)
     }
 
     struct suggestion suggestion = {.typed = argv[1]};
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+    for (size_t i = 0; commands[i]; i++) {
         if (same_text(argv[1], commands[i]->name))
             return run_command(commands[i], argc, argv);
         suggestion_offer(&suggestion, commands[i]->name);

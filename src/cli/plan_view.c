@@ -8,8 +8,6 @@
 static const char *const role_names[] = {
     [ROLE_TRACE] = "trace", [ROLE_SAMPLE] = "sample", [ROLE_SIDEBAND] = "sideband"};
 
-static const char *const scope_names[] = {"hypervisor", "user", "kernel", "both"};
-
 static char *purpose_of(const struct planned_event *event)
 {
     const struct perf_event_attr *attr = &event->attr.fields;
@@ -17,7 +15,7 @@ static char *purpose_of(const struct planned_event *event)
     char *text = NULL;
 
     if (event->role != ROLE_SIDEBAND && !event->cpu_wide)
-        text_append(&text, "%s", scope == SCOPE_BOTH ? "user and kernel" : scope_names[scope]);
+        text_append(&text, "%s", scope == SCOPE_BOTH ? "user and kernel" : scope_name(scope));
     if (attr->mmap2)
         text_join(&text, ", ", "maps, tasks");
     if (attr->context_switch)
@@ -107,7 +105,7 @@ static void write_event(const struct plan *plan, const struct planned_event *eve
     json_number(json, "type", attr->type);
     for (unsigned word = 0; word < CONFIG_WORDS; word++)
         json_hex(json, config_word_name(word), event->attr.words[attr_config_index(word)]);
-    json_string(json, "scope", scope_names[planned_scope(event)]);
+    json_string(json, "scope", scope_name(planned_scope(event)));
     json_number(json, "period", attr->freq ? 0 : attr->sample_period);
     json_number(json, "frequency", attr->freq ? attr->sample_freq : 0);
     json_hex(json, "sample_type", attr->sample_type);

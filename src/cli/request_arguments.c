@@ -19,8 +19,10 @@ static void add_option(struct request *request, const struct given_option *given
                        struct problems *problems)
 {
     for (const struct record_option *option = record_option_table; option->key; option++) {
-        if (same_text(option->flag, given->name))
-            record_option_apply(&request->options, option, given->value, place_of(given), problems);
+        if (!same_text(option->flag, given->name))
+            continue;
+        record_option_apply(&request->options, option, given->value, place_of(given), problems);
+        request_note_option(request, option->key, given->value);
     }
 }
 

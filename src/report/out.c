@@ -115,11 +115,13 @@ void out_line(struct out *out, const char *format, ...)
     out_text(out, "\n");
 }
 
-void out_wrapped(struct out *out, int indent, const char *text)
+void out_hanging(struct out *out, int indent, const char *text)
 {
     const size_t room = (size_t)MAX(LINE_WIDTH - indent, LINE_WIDTH / 2);
 
-    while (*text) {
+    int margin = 0;
+
+    do {
         size_t length = strnlen(text, room + 1);
 
         /* After a comma if possible, so that a list breaks between its items. */
@@ -131,7 +133,14 @@ void out_wrapped(struct out *out, int indent, const char *text)
                 space = comma + 1;
             length = space ? (size_t)(space - text) : strcspn(text, " ");
         }
-        out_line(out, "%*s%.*s", indent, "", (int)length, text);
+        out_line(out, "%*s%.*s", margin, "", (int)length, text);
         text += length + strspn(text + length, " ");
-    }
+        margin = indent;
+    } while (*text);
+}
+
+void out_wrapped(struct out *out, int indent, const char *text)
+{
+    out_format(out, "%*s", indent, "");
+    out_hanging(out, indent, text);
 }

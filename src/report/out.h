@@ -44,6 +44,9 @@ void out_line(struct out *out, const char *format, ...) PRINTF_LIKE(2);
 /* Breaks `text` at spaces into lines that start with `indent` spaces. */
 void out_wrapped(struct out *out, int indent, const char *text);
 
+/* The same, where the first line is at that column already. */
+void out_hanging(struct out *out, int indent, const char *text);
+
 /* The length of the valid UTF-8 character at `text`, which it stores; 0 if there is none. */
 size_t utf8_decode(const char *text, uint32_t *character);
 

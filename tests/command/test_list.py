@@ -155,7 +155,7 @@ class List(Case):
     def test_odd_trees(self):
         path = self.write(
             "odd",
-            b"a/type:x\nb/type:7\nb/format/new:config9:0\n"
+            b"a/alias:x\nb/type:7\nb/format/new:config9:0\n"
             b'b/caps/evil:\x1b[2J\xff"\nc\x07/type:8\n',
         )
         self.assertEqual(self.names(path), ["b", "c\x07"])
