@@ -97,6 +97,18 @@ static const struct cli_option *option_in(const option_table *table, const char 
     return NULL;
 }
 
+/* A word that is neither an option nor an option's value. */
+static void note_operand(struct position *position, const struct command *command,
+                         const struct word *word, bool is_last)
+{
+    if (!command->runs_a_command)
+        position->operands += *word->text != '-' && !is_last;
+    else if (same_text(word->text, "--") && !is_last)
+        position->command_line = word[1].start;
+    else if (*word->text != '-' && (*word->text || !is_last))
+        position->command_line = word->start;
+}
+
 static struct position locate(const struct command *command, const option_table *table,
                               const typed_words *words)
 {
@@ -115,12 +127,8 @@ static struct position locate(const struct command *command, const option_table 
             value = value ? value : words->items[++i].text;
             position.option = i == last ? option : NULL;
             position.machine = same_text(option->name, "--machine") ? value : position.machine;
-        } else if (command->runs_a_command &&
-                   (*text != '-' || (same_text(text, "--") && i < last))) {
-            position.command_line =
-                *text || i < last ? words->items[i + (*text == '-')].start : NULL;
-        } else if (*text != '-' && i < last) {
-            position.operands++;
+        } else {
+            note_operand(&position, command, &words->items[i], i == last);
         }
     }
     return position;
