@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <unistd.h>
 
 enum { VALUE_LIMIT = 1 << 20 };
@@ -59,40 +60,20 @@ char *read_value(const char *path)
     return content ? xstrdup(text_trim(content)) : NULL;
 }
 
-static char *put_utf8(char *next, uint32_t code)
+/* NULL if the text is broken or holds a NUL, or if a static build finds no converter. */
+static char *from_utf16(char *bytes, size_t size)
 {
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    unsigned following = (unsigned)((code >= 0x80) + (code >= 0x800) + (code >= 0x10000));
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
 
-    *next++ = (char)(leads[following] | code >> 6 * following);
-    while (following--)
-        *next++ = (char)(0x80 | (code >> 6 * following & 0x3f));
-    return next;
-}
+    if ((intptr_t)converter == -1)
+        return NULL;
 
-/* Not by iconv: in a static build it has no UTF-16. NULL if the text is broken or holds a NUL. */
-static char *from_utf16(const uint8_t *bytes, size_t size)
-{
-    const bool big_endian = bytes[0] == 0xfe;
-    char *text = xcalloc(size + 1, 2);
-    char *next = text;
-    uint32_t high_surrogate = 0;
-    bool valid = size % 2 == 0;
-
-    for (size_t i = 2; valid && i < size; i += 2) {
-        const uint32_t unit = (uint32_t)bytes[i + !big_endian] << 8 | bytes[i + big_endian];
-
-        valid = unit && ((unit & 0xfc00) == 0xdc00) == (high_surrogate != 0);
-        if (high_surrogate)
-            next = put_utf8(next, 0x10000 + ((high_surrogate & 0x3ff) << 10 | (unit & 0x3ff)));
-        else if ((unit & 0xfc00) != 0xd800)
-            next = put_utf8(next, unit);
-        high_surrogate = (unit & 0xfc00) == 0xd800 ? unit : 0;
-    }
-    if (valid && !high_surrogate)
-        return text;
-    free(text);
-    return NULL;
+    size_t room = 2 * size;
+    AUTO_FREE char *text = xcalloc(room + 1, 1);
+    char *end = text;
+    const bool converted = iconv(converter, &bytes, &size, &end, &room) != (size_t)-1;
+    iconv_close(converter);
+    return converted && text + strlen(text) == end ? xstrdup(text) : NULL;
 }
 
 char *read_text_file(const char *path, size_t limit, struct problems *problems)
@@ -101,10 +82,11 @@ char *read_text_file(const char *path, size_t limit, struct problems *problems)
     AUTO_FREE char *content = read_file(path, limit, &size);
 
     if (content && (text_after(content, "\xff\xfe") || text_after(content, "\xfe\xff"))) {
-        char *text = from_utf16((const uint8_t *)content, size);
+        char *text = from_utf16(content, size);
 
         if (!text)
-            fail(problems, path, "this file starts as UTF-16 but is damaged. Save it as UTF-8");
+            fail(problems, path,
+                 "this file starts as UTF-16 but cannot be converted. Save it as UTF-8");
         return text;
     }
     if (!content && errno == EFBIG)
