@@ -2,6 +2,8 @@
 
 #include "pmu/base/text.h"
 
+#include <ctype.h>
+
 const char *planned_pmu_name(const struct planned_event *event)
 {
     return event->config.pmu ? event->config.pmu->name : "software";
@@ -97,9 +99,13 @@ void plan_name(struct planned_event *event, const char *name, const setting_list
                                         (int)event->attr.fields.precise_ip, "ppp");
     AUTO_FREE char *list = xstrdup("");
 
-    array_each (term, terms)
-        text_join(&list, ",", "%s%s%s", term->name, term->value ? "=" : "",
-                  text_or(term->value, ""));
+    array_each (term, terms) {
+        AUTO_FREE char *key = xstrdup(term->name);
+
+        for (char *letter = key; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        text_join(&list, ",", "%s%s%s", key, term->value ? "=" : "", text_or(term->value, ""));
+    }
     if (event->config.label)
         event->name = xstrdup(event->config.label);
     else if (with_slashes || *list)

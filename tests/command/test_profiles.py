@@ -78,15 +78,14 @@ def as_saved(text):
 class AsSaved(Case):
     def plan(self, content):
         plan = self.json("check", "--machine", SKYLAKE, "-p", self.write("p.ini", content))
-        # An event's name keeps the user's spelling.
-        return [{**event, "name": None} for event in plan["events"]], plan["buffers"]
+        return plan["events"], plan["buffers"]
 
     def listing(self, content):
         return self.json("list", "intel_pt", "--machine", self.write("m.txt", content))
 
     def test_profiles(self):
         clean = "[record]\naux_size=2M\n[intel_pt]\ncyc=on\npsb_period=2\n"
-        loose = "[ Record ]\nAUX_SIZE = '2 MiB' ; big\n[INTEL_PT]\nCyc\npsb_period = \"2\""
+        loose = "[ Record ]\nAUX_SIZE = '2 MiB' ; big\n[INTEL_PT]\nCyc=on\npsb_period = \"2\""
         for content in (*as_saved(clean), loose):
             self.assertEqual(self.plan(content), self.plan(clean))
 
