@@ -81,7 +81,7 @@ class RealPrograms(SoftCase):
         self.trace("ls", "-l", "/usr")
         self.assertDecodes("opendir", "_IO_doallocbuf")
         for text in self.scripts("--call-trace"):
-            self.assertRegex(text, r"libc\.so.*\)\s+opendir")
+            self.assertRegex(text, r"libc\.so.*\)\s+_IO_doallocbuf")
 
     def test_a_shell_pipeline(self):
         self.trace("sh", "-c", "cat | sort -r | (head -2; exit 3)", input=b"a\nb\nc\n")
