@@ -4,7 +4,8 @@
 # make install     also uninstall, dist (a tarball) and deb (a package)
 # make test        unit and command tests, also under ASan and UBSan
 # make test-vm     recording tests through real kernels in QEMU
-# make bench       how much soft_pt slows a command down
+# make bench       speed, beside perf's
+# make fuzz        the fuzzers, at length; test-fuzz is a short pass
 # make lint        formatters, linters, and a build with warnings as errors
 
 O ?= build
@@ -60,6 +61,22 @@ SOURCES := $(filter-out %/$(if $(filter 1,$(OPENCSD)),lister_absent.c,lister.c),
 ifeq ($(OPENCSD)$(STATIC),11)
 ALL_CFLAGS += -DOPENCSD_IS_LINKED
 LIBRARIES += -lopencsd_c_api -lopencsd -lstdc++
+endif
+
+ifeq ($(origin LIBELF),undefined)
+LIBELF := $(call has_header,gelf.h)
+endif
+ifeq ($(origin ZSTD),undefined)
+ZSTD := $(call has_header,zstd.h)
+endif
+SOURCES := $(filter-out src/symbols/$(if $(filter 1,$(LIBELF)),elf_absent.c,elf.c),$(SOURCES))
+ifeq ($(LIBELF),1)
+ALL_CFLAGS += -DHAVE_LIBELF
+LIBRARIES += -lelf $(if $(filter 1,$(STATIC)),-lz)
+endif
+ifeq ($(ZSTD),1)
+ALL_CFLAGS += -DHAVE_ZSTD
+LIBRARIES += -lzstd
 endif
 
 # soft_pt is for x86-64, and Debian has no static Zydis.

@@ -9,7 +9,7 @@ endif
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 RUN_TESTS = AUXCAP_BUILD=$(abspath $(O)) AUXCAP_CORPUS=$(abspath $(CORPUS)) $(PYTHON) -B tests/run.py
 
-.PHONY: test test-programs sanitized-programs test-vm bench lint format
+.PHONY: test test-programs sanitized-programs test-vm lint format
 
 test: test-programs sanitized-programs
 	$(Q)$(MAKE) --no-print-directory run-tests
@@ -31,9 +31,6 @@ test-vm: $(O)/auxcap $(WORKLOAD)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/arm64 CROSS_COMPILE=aarch64-linux-gnu- STATIC=1 \
 		CC=aarch64-linux-gnu-gcc EXTRA_CFLAGS=-Werror $(O)/arm64/auxcap $(O)/arm64/tests/workload
 	$(Q)$(RUN_TESTS) vm $(ONLY)
-
-bench: $(O)/auxcap $(TRACED)
-	$(Q)AUXCAP_BUILD=$(abspath $(O)) $(PYTHON) -B tests/bench/soft_pt.py
 
 $(O)/tests/unit/test_pt_decoder: LDLIBS += -lipt
 $(UNIT_TESTS): %: %.o $(CORE_OBJECTS)
@@ -58,7 +55,7 @@ $(O)/tests/programs/%: tests/programs/%.cc
 C_FILES = $(sort $(shell find pmu config src tests -name '*.[ch]'))
 MODULE_SOURCES = $(wildcard tests/vm/module/*.c)
 TIDY_STAMPS = $(patsubst %.c,$(O)/tidy/%.ok,$(filter %.c,$(C_FILES)))
-TIDY_FLAGS = $(LANGUAGE) -DHAVE_SOFT_PT $(CPPFLAGS)
+TIDY_FLAGS = $(LANGUAGE) -DHAVE_SOFT_PT -DHAVE_LIBELF -DHAVE_ZSTD $(CPPFLAGS)
 BLACK = black --quiet --line-length 100 --skip-magic-trailing-comma
 SCRIPTS = .ci/run .ci/install-deps .ci/unpack-debian .ci/make-deb tests/vm/init \
 	completions/auxcap.bash
@@ -91,4 +88,5 @@ format:
 	clang-format -i $(C_FILES)
 	$(BLACK) tests
 
+include $(wildcard tests/*/*.mk)
 -include $(UNIT_TESTS:=.d)

@@ -46,7 +46,7 @@ struct command {
 };
 
 extern const struct command list_command, check_command, record_command, summary_command,
-    dump_command;
+    dump_command, repair_command;
 
 extern struct out standard_output, standard_error;
 
