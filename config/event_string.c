@@ -1,6 +1,7 @@
 #include "config/event_string.h"
 
 #include "pmu/base/text.h"
+#include "pmu/family.h"
 
 #define MODIFIER_LETTERS "ukhpGH"
 
@@ -96,10 +97,25 @@ static size_t first_event_length(const char *text)
     return length;
 }
 
+/* What is inside "{TRACE,...}", as perf needs it for --aux-sample, or NULL. The caller frees it. */
+static char *members_of_trace_group(const char *text)
+{
+    const size_t length = strlen(text);
+
+    if (*text != '{' || strcspn(text + 1, "{}") + 2 != length || text[length - 1] != '}')
+        return NULL;
+
+    AUTO_FREE char *leader = xstrndup(text + 1, strcspn(text + 1, "/:,}"));
+    return is_trace_name(leader) ? xstrndup(text + 1, length - 2) : NULL;
+}
+
 void request_add_event_string(struct request *request, const char *text, struct problems *problems)
 {
     const struct place place = IN_FILE("-e");
+    AUTO_FREE char *members = members_of_trace_group(text);
 
+    /* The plan groups the events that need it. */
+    text = text_or(members, text);
     if (strpbrk(text, "{}")) {
         problem_error(problems, place, NULL,
                       "\"%s\" is an event group, which auxcap does not take. Remove the braces",

@@ -1,125 +1,14 @@
 #include "config/options.h"
 
-#include "config/units.h"
-#include "pmu/base/number.h"
+#include "config/option_values.h"
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
-
-static bool parse_flag(const char *text, struct place place, void *field)
-{
-    struct flag_option *option = field;
-
-    option->place = place;
-    return parse_bool(text, &option->on);
-}
-
-const char *scope_name(enum scope scope)
-{
-    static const char *const names[] = {"hypervisor", "user", "kernel", "both"};
-
-    return names[scope];
-}
-
-static bool parse_scope(const char *text, struct place place, void *field)
-{
-    for (enum scope scope = SCOPE_USER; scope <= SCOPE_BOTH; scope++) {
-        if (same_name(text, scope_name(scope))) {
-            *(struct scope_option *)field = (struct scope_option){scope, place};
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool parse_all_user(const char *text, struct place place, void *field)
-{
-    bool on;
-
-    return parse_bool(text, &on) && (!on || parse_scope("user", place, field));
-}
-
-static bool parse_all_kernel(const char *text, struct place place, void *field)
-{
-    bool on;
-
-    return parse_bool(text, &on) && (!on || parse_scope("kernel", place, field));
-}
-
-static bool parse_ring_size(const char *text, struct place place, void *field)
-{
-    uint64_t bytes;
-
-    if (!parse_size(text, &bytes))
-        return false;
-    *(struct size_option *)field = (struct size_option){.value = bytes, .place = place};
-    return true;
-}
-
-/* One half of -m: a count of pages, a size with a unit, or nothing. */
-static bool parse_pages(char *text, struct place place, struct size_option *option)
-{
-    struct size_option size = {.may_round = true, .place = place};
-
-    text = text ? text_trim(text) : NULL;
-    if (!text || !*text)
-        return true;
-    size.in_pages = parse_number(text, &size.value);
-    if (!size.in_pages && !parse_size(text, &size.value))
-        return false;
-    *option = size;
-    return true;
-}
-
-static bool parse_mmap_pages(const char *text, struct place place, void *all_options)
-{
-    struct record_options *options = all_options;
-    AUTO_FREE char *copy = xstrdup(text);
-    char *aux = copy;
-    char *data = strsep(&aux, ",");
-
-    return (*data || (aux && *aux)) && parse_pages(data, place, &options->data_size) &&
-           parse_pages(aux, place, &options->aux_size);
-}
-
-static bool parse_positive(const char *text, struct place place, struct number_option *option)
-{
-    uint64_t value;
-
-    if (!parse_number(text, &value) || !value || value > INT64_MAX)
-        return false;
-    *option = (struct number_option){value, place};
-    return true;
-}
-
-/* A period and a frequency exclude each other, so that a flag can override the profile's choice. */
-static bool parse_period(const char *text, struct place place, void *all_options)
-{
-    struct record_options *options = all_options;
-
-    options->frequency = (struct number_option){0};
-    return parse_positive(text, place, &options->period);
-}
-
-static bool parse_frequency(const char *text, struct place place, void *all_options)
-{
-    struct record_options *options = all_options;
-
-    options->period = (struct number_option){0};
-    return parse_positive(text, place, &options->frequency);
-}
-
-static bool parse_dump(const char *text, struct place place, void *field)
-{
-    struct number_option *option = field;
-
-    *option = (struct number_option){DUMP_ALL, place};
-    return same_name(text, "all") || parse_number(text, &option->value);
-}
 
 #define FIELD(name) offsetof(struct record_options, name)
 #define ALL_FIELDS 0
 #define ON_OR_OFF "on or off"
 #define A_SIZE "a size, such as 512K or 4M"
+#define A_FUNCTION "a function, as NAME or NAME@FILE"
 #define A_COUNT "a number above 0"
 
 /* clang-format off */
@@ -130,12 +19,20 @@ const struct record_option record_option_table[] = {
      ON_OR_OFF, FIELD(scope), parse_all_user},
     {"all_kernel", "--all-kernel", 0, NULL, "the same as --scope kernel",
      ON_OR_OFF, FIELD(scope), parse_all_kernel},
-    {"per_thread", "--per-thread", 0, NULL, "one buffer, for the command's first thread alone",
+    {"pid", "--pid", 0, "PID,...", "trace these running processes",
+     "process IDs, such as 412,980", FIELD(pids), parse_list},
+    {"tid", "--tid", 't', "TID,...", "trace these running threads alone",
+     "thread IDs, such as 412,415", FIELD(tids), parse_list},
+    {"all_cpus", "--all-cpus", 'a', NULL, "trace all tasks",
+     ON_OR_OFF, FIELD(all_cpus), parse_flag},
+    {"cpu", "--cpu", 'C', "LIST", "trace all tasks, or those named, on these CPUs",
+     "a list of CPUs, such as 0,2-3", FIELD(cpus), parse_cpus},
+    {"per_thread", "--per-thread", 0, NULL, "a buffer for each thread that is there at the start",
      ON_OR_OFF, FIELD(per_thread), parse_flag},
     {"aux_size", "--aux-size", 0, "SIZE", "size of each trace buffer",
-     A_SIZE, FIELD(aux_size), parse_ring_size},
+     A_SIZE, FIELD(aux_size), parse_byte_size},
     {"data_size", "--data-size", 0, "SIZE", "size of each buffer for samples and sideband",
-     A_SIZE, FIELD(data_size), parse_ring_size},
+     A_SIZE, FIELD(data_size), parse_byte_size},
     {"mmap_pages", "--mmap-pages", 'm', "DATA[,AUX]", "both sizes, in pages or with a unit",
      "DATA[,AUX], each a count of pages or a size, such as 128,4M", ALL_FIELDS, parse_mmap_pages},
     {"switch_events", "--switch-events", 0, NULL, "record context switches, needed or not",
@@ -148,6 +45,42 @@ const struct record_option record_option_table[] = {
      A_COUNT, ALL_FIELDS, parse_frequency},
     {"call_chains", "--call-chains", 'g', NULL, "add frame-pointer call chains to samples",
      ON_OR_OFF, FIELD(call_graph), parse_flag},
+    {"delay", "--delay", 'D', "TIME", "start tracing that much later; -1 waits for enable",
+     "milliseconds, a time such as 2s, or -1", FIELD(delay), parse_delay},
+    {"duration", "--duration", 0, "TIME", "stop after tracing for so long",
+     "seconds, or a time such as 250ms", FIELD(duration), parse_duration},
+    {"max_size", "--max-size", 0, "SIZE", "stop once so much is recorded",
+     A_SIZE, FIELD(max_size), parse_byte_size},
+    {"control", "--control", 0, "fifo:CTL[,ACK]", "obey enable, disable, snapshot, stop and ping",
+     "fifo:CTL[,ACK] or fd:N[,M]", FIELD(control), parse_text},
+    {"ready_fd", "--ready-fd", 0, "N", "write a line to that descriptor once tracing is live",
+     "the number of an open descriptor, such as 3", FIELD(ready_fd), parse_descriptor},
+    {"mode", "--mode", 0, "full|snapshot", "keep all of the trace, or only snapshots",
+     "full or snapshot", FIELD(snapshot), parse_mode},
+    {"snapshot", "--snapshot", 'S', NULL, "keep only snapshots; -S1M limits them, -Se adds one at exit",
+     "on, off, a size, e, or e and a size", FIELD(snapshot), parse_snapshot},
+    {"snapshot_on", "--snapshot-on", 0, "FUNCTION", "take a snapshot when it is called",
+     A_FUNCTION, FIELD(snapshot_on), parse_text},
+    {"slower_than", "--slower-than", 0, "TIME", "take it only after a call that took so long",
+     "a time with a unit, such as 5ms", FIELD(slower_than), parse_latency},
+    {"split", "--split", 0, NULL, "write a complete file for each snapshot",
+     ON_OR_OFF, FIELD(split), parse_flag},
+    {"aux_sample", "--aux-sample", 0, NULL, "put the newest trace in each sample; =8K sets how much",
+     "on, off or a size", FIELD(aux_sample), parse_sized_flag},
+    {"filter", "--filter", 0, "FILTER", "address filters, in perf's syntax",
+     "filters, such as \"filter main @ ./app\"", FIELD(filters), parse_list},
+    {"function", "--function", 0, "FUNCTION", "trace only inside NAME[@FILE]",
+     A_FUNCTION, FIELD(functions), parse_list},
+    {"binary", "--binary", 0, "FILE", "trace only inside this program or library",
+     "a program or a library", FIELD(binaries), parse_list},
+    {"resume_on", "--resume-on", 0, "FUNCTION", "start paused, and trace from each call of it",
+     A_FUNCTION, FIELD(resume_on), parse_text},
+    {"pause_on", "--pause-on", 0, "FUNCTION", "pause the trace at each call of it",
+     A_FUNCTION, FIELD(pause_on), parse_text},
+    {"kcore", "--kcore", 0, NULL, "write a directory, with a copy of the kernel's code",
+     ON_OR_OFF, FIELD(kcore), parse_flag},
+    {"no_buildid_cache", "--no-buildid-cache", 'N', NULL, "keep no copies of the code in ~/.debug",
+     ON_OR_OFF, FIELD(no_build_id_cache), parse_flag},
     {"dump", "--dump", 0, "N|all", "packets to show afterwards (10 unless told)",
      "a number, or all", FIELD(dump), parse_dump},
     {"quiet", "--quiet", 'q', NULL, "show nothing afterwards but warnings and loss",
@@ -192,4 +125,26 @@ void record_options_set(struct record_options *options, const struct setting *se
     problem_error(
         problems, setting->place, setting->name, "[record] has no key \"%s\". %s", setting->name,
         suggestion_advice(&suggestion, "Its keys are the options in \"auxcap record --help\""));
+}
+
+const char *record_option_list(const struct record_options *options,
+                               const struct record_option *option)
+{
+    const struct text_option *field = (const void *)((const char *)options + option->offset);
+
+    return option->parse == parse_list ? field->text : NULL;
+}
+
+bool record_option_takes_suffix(const struct record_option *option)
+{
+    return option->parse == parse_snapshot;
+}
+
+void record_options_free(struct record_options *options)
+{
+    for (const struct record_option *option = record_option_table; option->key; option++) {
+        if (option->parse == parse_text || option->parse == parse_list ||
+            option->parse == parse_cpus)
+            free(((struct text_option *)((char *)options + option->offset))->text);
+    }
 }

@@ -37,7 +37,21 @@ struct scope_option {
     struct place place;
 };
 
+struct text_option {
+    char *text;
+    struct place place;
+};
+
+/* For an option that is off, or on with or without a size. */
+struct sized_flag_option {
+    bool on;
+    uint64_t size; /* 0 for the usual one */
+    bool at_exit;  /* perf's "e", for snapshots */
+    struct place place;
+};
+
 #define DUMP_ALL UINT64_MAX
+#define DELAY_UNTIL_TOLD UINT64_MAX
 
 struct record_options {
     struct scope_option scope;
@@ -51,6 +65,32 @@ struct record_options {
     struct number_option frequency;
     struct number_option dump; /* packets to show afterwards */
     struct flag_option quiet;
+
+    struct text_option pids; /* both are lists with commas */
+    struct text_option tids;
+    struct flag_option all_cpus;
+    struct text_option cpus;
+
+    struct number_option delay; /* times are in nanoseconds */
+    struct number_option duration;
+    struct size_option max_size;
+    struct text_option control;
+    struct number_option ready_fd;
+
+    struct sized_flag_option snapshot;
+    struct text_option snapshot_on;
+    struct number_option slower_than;
+    struct flag_option split;
+    struct sized_flag_option aux_sample;
+
+    struct text_option filters;
+    struct text_option functions;
+    struct text_option binaries;
+    struct text_option resume_on;
+    struct text_option pause_on;
+
+    struct flag_option kcore;
+    struct flag_option no_build_id_cache;
 };
 
 struct record_option {
@@ -76,6 +116,14 @@ void record_option_apply(struct record_options *options, const struct record_opt
 /* The same, for a key of [record]. */
 void record_options_set(struct record_options *options, const struct setting *setting,
                         struct problems *problems);
+
+/* For an option that can be repeated: all its values so far, as one list. NULL for any other. */
+const char *record_option_list(const struct record_options *options,
+                               const struct record_option *option);
+/* Whether a value can be joined to its short form, as in -S4M, though it needs none. */
+bool record_option_takes_suffix(const struct record_option *option);
+
+void record_options_free(struct record_options *options);
 
 static inline bool is_given(struct place place)
 {

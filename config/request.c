@@ -87,6 +87,7 @@ static void free_events(event_request_list *events)
 void request_free(struct request *request)
 {
     free(request->profile);
+    record_options_free(&request->options);
     setting_list_free(&request->option_settings);
     free_events(&request->traces);
     free_events(&request->samples);

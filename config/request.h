@@ -33,7 +33,8 @@ typedef ARRAY_OF(struct event_request) event_request_list;
 
 /* A zeroed request is empty.  */
 struct request {
-    char *profile; /* may be NULL */
+    char *profile;       /* may be NULL */
+    const char *command; /* the name of the one to run, borrowed; may be NULL */
     struct record_options options;
     setting_list option_settings; /* the same as text, to write a profile from */
     event_request_list traces;    /* alternatives, of which one family is used */

@@ -1,5 +1,6 @@
 #include "config/units.h"
 
+#include "pmu/base/alloc.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
@@ -27,4 +28,42 @@ bool parse_size(const char *text, uint64_t *bytes)
             return !__builtin_mul_overflow(count, size_units[i].scale, bytes);
     }
     return false;
+}
+
+static const struct unit time_units[] = {
+    {"ns", 1},          {"us", MICROSECOND},  {"ms", MILLISECOND},  {"s", SECOND},
+    {"m", 60 * SECOND}, {"min", 60 * SECOND}, {"h", 3600 * SECOND},
+};
+
+bool parse_time(const char *text, uint64_t usual_unit, uint64_t *nanoseconds)
+{
+    uint64_t whole;
+
+    if (!scan_digits(&text, 10, &whole))
+        return false;
+
+    const char *fraction = text + (*text == '.');
+    const size_t digits = strspn(fraction, "0123456789");
+    const char *name = fraction + digits + strspn(fraction + digits, " \t");
+    uint64_t scale = *name ? 0 : usual_unit;
+
+    for (size_t i = 0; i < COUNT_OF(time_units); i++) {
+        if (same_name(name, time_units[i].name))
+            scale = time_units[i].scale;
+    }
+    if (!scale || whole >= INT64_MAX / 2 / scale)
+        return false;
+    *nanoseconds = whole * scale;
+    for (size_t i = 0; i < digits; i++)
+        *nanoseconds += (uint64_t)(fraction[i] - '0') * (scale /= 10);
+    return true;
+}
+
+char *time_text(uint64_t nanoseconds)
+{
+    const struct unit *unit = time_units;
+
+    while (unit->scale < SECOND && nanoseconds >= unit[1].scale)
+        unit++;
+    return xasprintf("%.9g %s", (double)nanoseconds / (double)unit->scale, unit->name);
 }

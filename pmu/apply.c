@@ -6,7 +6,7 @@
 #include "pmu/family.h"
 
 /* Every event has these, besides the config words. */
-static const char *const builtin_terms[] = {"period", "freq", "name"};
+static const char *const builtin_terms[] = {"period", "freq", "name", "aux-action"};
 
 static const char *pmu_name(const struct event_config *config)
 {
@@ -187,6 +187,22 @@ static void apply_rate(struct event_config *config, const struct setting *settin
     config->rate_place = setting->place;
 }
 
+static void apply_aux_action(struct event_config *config, const struct setting *setting,
+                             struct problems *problems)
+{
+    static const char *const names[] = {"start-paused", "pause", "resume"};
+
+    config->aux_action_place = setting->place;
+    for (unsigned i = 0; i < COUNT_OF(names); i++) {
+        if (same_name(text_or(setting->value, ""), names[i])) {
+            config->aux_action = (enum aux_action)bit(i);
+            return;
+        }
+    }
+    problem_error(problems, setting->place, setting->name,
+                  "Invalid aux-action. Valid values are: start-paused, pause, resume");
+}
+
 static void apply_builtin(struct event_config *config, const struct setting *setting,
                           struct problems *problems)
 {
@@ -196,6 +212,8 @@ static void apply_builtin(struct event_config *config, const struct setting *set
         apply_rate(config, setting, &config->period, problems);
     } else if (same_name(setting->name, "freq")) {
         apply_rate(config, setting, &config->frequency, problems);
+    } else if (same_name(setting->name, "aux-action")) {
+        apply_aux_action(config, setting, problems);
     } else if (!config_word_find(setting->name, &word)) {
         free(config->label);
         config->label = setting->value ? xstrdup(setting->value) : NULL;

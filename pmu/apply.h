@@ -15,5 +15,5 @@ setting_list join_lists(const struct event_config *config, const setting_list *s
 void report_invalid_term(const struct event_config *config, const char *term,
                          struct problems *problems);
 
-/* Whether every event has this term: period, freq, name, or a config word. */
+/* Whether every event has this term: period, freq, name, aux-action, or a config word. */
 bool is_builtin_term(const char *name);

@@ -10,6 +10,14 @@ struct given_term {
     bool applied; /* false if its value had a problem */
 };
 
+/* As the attr has them. The first goes on a trace, the others on an event that steers it. */
+enum aux_action {
+    AUX_NO_ACTION = 0,
+    AUX_START_PAUSED = 1,
+    AUX_PAUSE = 2,
+    AUX_RESUME = 4,
+};
+
 struct event_config {
     const struct pmu *pmu; /* NULL for an event that is known by a generic name only */
     format_list formats;
@@ -26,6 +34,8 @@ struct event_config {
     struct place rate_place;
     bool rate_is_term;
     char *label;
+    enum aux_action aux_action;
+    struct place aux_action_place;
 
     setting_list extras; /* terms that do not go into the attr */
 

@@ -8,11 +8,18 @@
 #include "pmu/host.h"
 #include "pmu/term.h"
 
+enum trace_mode {
+    MODE_FULL,
+    MODE_SNAPSHOT, /* the ring is overwritten, and copied on demand */
+    MODE_SAMPLES,  /* likewise, and each sample carries its newest bytes */
+};
+
 /* How a trace is going to be taken. */
 struct trace_context {
     struct machine *machine;
     bool per_cpu; /* else one buffer follows one thread */
     bool timed;   /* records carry the time, so a decoder will expect it in the trace too */
+    enum trace_mode mode;
 };
 
 /* The kernel's conversion from the CPU's counter to the time in perf records. */
@@ -38,6 +45,7 @@ struct trace_run {
     struct trace_context context;
     enum switch_records switches;
     struct trace_clock clock;
+    const char *filter; /* as the kernel got it; "" if there is none */
 };
 
 /* What an AUX_OUTPUT_HW_ID record says. */
@@ -53,6 +61,24 @@ enum trace_target {
     TRACES_THREADS,     /* per thread alone, as nothing in the trace says who ran */
     TRACES_ITS_DEVICE,  /* whoever runs: one event, on one of its CPUs, without a scope */
     TRACES_IN_SOFTWARE, /* every thread in user space, with no event and no ring */
+};
+
+/* How to find the trace in a ring that is overwritten. */
+struct snapshot_rule {
+    bool head_counts; /* the head is a running count, and AUX records mark fragments; else it is a
+                         position */
+    uint32_t unit;    /* the size of every record, if they are alike; the ring's rest is unused */
+    bool
+        starts_at_halves; /* after a wrap, only the ring's middle and start surely begin a record */
+    const char *sync_mark; /* the bytes at which a decoder can begin; may be NULL */
+};
+
+enum filter_kind {
+    FILTER_RANGE,     /* trace only inside it */
+    FILTER_TRACESTOP, /* stop for good on entering a range */
+    FILTER_START,     /* these two are single addresses */
+    FILTER_STOP,
+    FILTER_KIND_COUNT,
 };
 
 struct family {
@@ -77,6 +103,12 @@ struct family {
     uint64_t min_aux_size;
     uint64_t default_aux_size; /* 0 for the usual one */
     unsigned wakeups_per_ring; /* sets aux_watermark; 0 leaves it to the kernel */
+
+    const struct snapshot_rule *snapshots; /* NULL if its driver cannot overwrite a ring */
+    unsigned filter_kinds;                 /* a bit for each enum filter_kind that it takes */
+    bool goes_in_samples;
+    bool can_pause;   /* where the kernel is new enough */
+    bool needs_index; /* perf cannot decode it from a pipe or an unfinished file */
 
     /* What to suspect when the driver refuses an event or a buffer that passed the checks. */
     const char *open_hint;
@@ -103,6 +135,12 @@ struct family {
     /* The rules that the term table cannot express. That has been applied already. */
     void (*check)(struct event_config *config, const struct trace_context *context,
                   struct problems *problems);
+
+    /* Why it cannot take so many filters of each kind together, or NULL. The caller frees it. */
+    char *(*check_filters)(const struct event_config *config,
+                           const size_t counts[FILTER_KIND_COUNT]);
+    /* How many bytes there can be between the places at which a decoder can begin. */
+    uint64_t (*sync_period)(const struct event_config *config);
 
     /* Sets up what lies outside the attr. `*saved`, which the caller frees, is for restore(). */
     bool (*prepare)(const struct event_config *config, char **saved, struct problems *problems);

@@ -2,7 +2,9 @@
 
 Runs the tests of one folder, or those whose names contain a pattern.
 """
+import os
 import sys
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -26,4 +28,7 @@ def main(folder, *patterns):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    # auxcap and perf keep copies of code in ~/.debug.
+    os.environ.setdefault("GOCACHE", str(Path.home() / ".cache/go-build"))
+    with tempfile.TemporaryDirectory(prefix="auxcap-home-") as os.environ["HOME"]:
+        sys.exit(main(*sys.argv[1:]))

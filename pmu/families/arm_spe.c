@@ -195,6 +195,7 @@ const struct family arm_spe_family = {
     .time_term = "ts_enable",
     .sample_type = PERF_SAMPLE_DATA_SRC,
     .min_aux_size = 8 * KIB,
+    .snapshots = &(const struct snapshot_rule){.starts_at_halves = true},
     .open_hint =
         "this CPU may lack filtering by event, by kind or by latency, which sysfs does not "
         "show. Try it without filters",

@@ -379,6 +379,27 @@ static void check(struct event_config *config, const struct trace_context *conte
                       TRACER_LIMIT);
 }
 
+/* The driver finds out only when the trace starts, and then records nothing. */
+static char *check_filters(const struct event_config *config,
+                           const size_t counts[FILTER_KIND_COUNT])
+{
+    const size_t singles = counts[FILTER_START] + counts[FILTER_STOP];
+    const size_t pairs = counts[FILTER_RANGE] + (singles + 1) / 2;
+
+    if (counts[FILTER_RANGE] && singles)
+        return xstrdup("cs_etm cannot mix ranges with start and stop. Use one kind");
+    cpuset_each (cpu, &config->cpus) {
+        AUTO_FREE char *path = xasprintf("cpu%d/nr_addr_cmp", cpu);
+        uint64_t available;
+
+        if (pmu_read_hex(config->pmu, path, &available) && available < pairs)
+            return xasprintf("these filters need %zu pairs of comparators, and CPU %d has %" PRIu64
+                             ". Use fewer",
+                             pairs, cpu, available);
+    }
+    return NULL;
+}
+
 static const char *const files[] = {
     "sinks/*",
     "cpu[0-9]*/cpu",
@@ -409,6 +430,11 @@ const struct family cs_etm_family = {
     .time_term = "timestamp",
     .sample_type = PERF_SAMPLE_CPU,
     .min_aux_size = 8 * KIB,
+    .snapshots = &(const struct snapshot_rule){.head_counts = true},
+    .filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_START | 1 << FILTER_STOP,
+    .can_pause = true,
+    .needs_index = true,
+    .check_filters = check_filters,
     .map_hint =
         "A CPU may also have no path to the sink, or the sink no free trace ID: try another",
     .find_cpus = find_cpus,

@@ -134,7 +134,7 @@ void cs_etm_write_info(const struct trace_run *run, word_list *words)
     const struct event_config *config = run->config;
     const uint64_t header[HEADER_WORDS] = {
         INFO_VERSION, (uint64_t)config->pmu->type << 32 | cpuset_count(&config->cpus),
-        0 /* snapshot */};
+        run->context.mode == MODE_SNAPSHOT};
 
     word_list_add(words, header, COUNT_OF(header));
     cpuset_each (cpu, &config->cpus)

@@ -12,8 +12,9 @@ static void check(struct event_config *config, const struct trace_context *conte
 
 static void write_info(const struct trace_run *run, word_list *words)
 {
-    const uint64_t info[] = {run->config->pmu->type, run->clock.shift,  run->clock.mult,
-                             run->clock.zero,        run->clock.usable, 0 /* snapshot mode */};
+    const uint64_t info[] = {run->config->pmu->type, run->clock.shift,
+                             run->clock.mult,        run->clock.zero,
+                             run->clock.usable,      run->context.mode == MODE_SNAPSHOT};
 
     word_list_add(words, info, COUNT_OF(info));
 }
@@ -31,6 +32,8 @@ const struct family intel_bts_family = {
     .target = TRACES_THREADS,
     .needs_perfmon = true, /* its records show kernel addresses whatever the scope */
     .min_aux_size = 8 * KIB,
+    .snapshots = &(const struct snapshot_rule){.unit = 24},
+    .map_hint = "For snapshots it must be one contiguous block",
     .explain_absence = explain_absence,
     .check = check,
     .write_info = write_info,

@@ -106,7 +106,6 @@ static void set_defaults(struct event_config *config, const struct trace_context
     const uint64_t mtc_periods = hex_or(pmu, "caps/mtc_periods", 0);
     const uint64_t psb_periods = hex_or(pmu, "caps/psb_periods", 0);
 
-    (void)context;
     event_config_set(config, "tsc", 1);
     if (event_config_mask(config, "pt") && event_config_mask(config, "branch")) {
         event_config_set(config, "pt", 1);
@@ -119,6 +118,9 @@ static void set_defaults(struct event_config *config, const struct trace_context
     /* perf makes this depend on mtc_periods too, and the two tools should open the same event. */
     if (psb_periods && mtc_periods && hex_or(pmu, "caps/psb_cyc", 1))
         event_config_set(config, "psb_period", pick_period(psb_periods));
+    /* A sample is small, and is of no use without a sync point. */
+    if (context->mode == MODE_SAMPLES)
+        event_config_set(config, "psb_period", 0);
 }
 
 static void check_raw_words(const struct event_config *config, struct problems *problems)
@@ -200,7 +202,7 @@ static void write_info(const struct trace_run *run, word_list *words)
         event_config_mask(config, "tsc"),
         event_config_mask(config, "noretcomp"),
         switch_codes[run->switches],
-        0, /* snapshot mode */
+        run->context.mode == MODE_SNAPSHOT,
         run->context.per_cpu,
         event_config_mask(config, "mtc"),
         event_config_mask(config, "mtc_period"),
@@ -208,10 +210,21 @@ static void write_info(const struct trace_run *run, word_list *words)
         tsc_denominator,
         event_config_mask(config, "cyc"),
         max_nonturbo_ratio,
-        0, /* length of the address filter */
-        hex_or(config->pmu, "caps/event_trace", 0),
+        strlen(run->filter),
     };
     word_list_add(words, info, COUNT_OF(info));
+    for (size_t done = 0; *run->filter && done <= strlen(run->filter); done += sizeof(uint64_t))
+        memcpy(array_push(words), run->filter + done,
+               strnlen(run->filter + done, sizeof(uint64_t)));
+    *array_push(words) = hex_or(config->pmu, "caps/event_trace", 0);
+}
+
+static uint64_t sync_period(const struct event_config *config)
+{
+    /* The first generation has no such term, and perf counts on this much there. */
+    if (!hex_or(config->pmu, "caps/topa_multiple_entries", 1))
+        return 256;
+    return 2 * KIB << event_config_get(config, "psb_period");
 }
 
 static char *explain_absence(const struct sysfs *sysfs)
@@ -230,6 +243,13 @@ const struct family intel_pt_family = {
     .time_term = "tsc",
     .min_aux_size = 8 * KIB,
     .wakeups_per_ring = 4,
+    .snapshots =
+        &(const struct snapshot_rule){.sync_mark =
+                                          "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"},
+    .filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_TRACESTOP,
+    .goes_in_samples = true,
+    .can_pause = true,
+    .sync_period = sync_period,
     .set_defaults = set_defaults,
     .explain_absence = explain_absence,
     .check = check,

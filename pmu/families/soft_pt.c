@@ -88,6 +88,11 @@ static void write_info(const struct trace_run *run, word_list *words)
     intel_pt_family.write_info(run, words);
 }
 
+static uint64_t sync_period(const struct event_config *config)
+{
+    return intel_pt_family.sync_period(config);
+}
+
 const struct family soft_pt_family = {
     .name = "soft_pt",
     .title = "Intel PT made in software",
@@ -97,6 +102,8 @@ const struct family soft_pt_family = {
     .builtin_files = files,
     .caveat = "software trace: timestamps give order, not latency",
     .target = TRACES_IN_SOFTWARE,
+    .snapshots = &(const struct snapshot_rule){0},
+    .sync_period = sync_period,
     .find_obstacle = find_obstacle,
     .set_defaults = set_defaults,
     .check = check,

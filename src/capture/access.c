@@ -25,7 +25,7 @@ static int probe_events(void)
                                         .config = PERF_COUNT_SW_DUMMY,
                                         .disabled = 1,
                                         .exclude_kernel = 1}};
-    const int fd = open_event(&attr, 0, -1);
+    const int fd = open_event(&attr, 0, -1, -1);
 
     if (fd < 0)
         return errno == EACCES || errno == EPERM || errno == ENOSYS ? errno : 0;
@@ -60,6 +60,7 @@ struct access access_of(const struct host *host, bool is_this_machine)
         .refusal = refusal,
         .kernel = level <= PARANOID_ALLOWS_KERNEL || user.perfmon,
         .cpu_wide = level <= PARANOID_ALLOWS_CPU_WIDE || user.perfmon,
+        .probes = user.sys_admin && geteuid() == 0,
         .own_lock_limit = NO_LOCK_LIMIT,
         .lock_limit = NO_LOCK_LIMIT,
     };

@@ -15,6 +15,7 @@ struct access {
     int refusal; /* without `events`, the errno of perf_event_open */
     bool kernel;
     bool cpu_wide;
+    bool probes;             /* may define uprobes and kprobes */
     uint64_t own_lock_limit; /* locked memory that this process can count on */
     uint64_t lock_limit;     /* the same, plus the allowance that all the user's processes share */
 };

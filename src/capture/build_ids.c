@@ -3,11 +3,15 @@
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/capture/build_cache.h"
 #include "src/perfdata/records.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <search.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -20,6 +24,7 @@ enum {
 
 struct mapped_file {
     char *path;
+    pid_t pid; /* that mapped it first */
     dev_t device;
     uint64_t inode;
 };
@@ -46,13 +51,15 @@ void mapped_files_add(struct mapped_files *files, struct cursor body)
 {
     struct mapped_file *file = xcalloc(1, sizeof *file);
 
-    take_bytes(&body, 4 * sizeof(uint64_t)); /* pid and tid, address, length, offset */
+    file->pid = (pid_t)take_u32(&body);
+    take_bytes(&body, sizeof(uint32_t) + 3 * sizeof(uint64_t)); /* tid, address, length, offset */
 
     const uint32_t major = take_u32(&body);
     file->device = makedev(major, take_u32(&body));
     file->inode = take_u64(&body);
     take_bytes(&body, 2 * sizeof(uint64_t)); /* generation, protection and flags */
     file->path = cursor_text(body);
+    files->has_vdso |= same_text(file->path, "[vdso]");
 
     struct mapped_file **slot = file->inode ? tsearch(file, &files->tree, compare_paths) : NULL;
     if (!slot || *slot != file)
@@ -129,12 +136,10 @@ static struct build_id find_in_elf(int fd)
 }
 
 /* An overlay shows other numbers than the kernel reported, so only a like device can tell. */
-static bool is_same_file(int fd, const struct mapped_file *file)
+static bool is_same_file(const struct stat *status, const struct mapped_file *file)
 {
-    struct stat status;
-
-    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-           (status.st_dev != file->device || status.st_ino == file->inode);
+    return S_ISREG(status->st_mode) &&
+           (status->st_dev != file->device || status->st_ino == file->inode);
 }
 
 static void put_entry(struct buffer *section, uint16_t mode, const char *path, struct build_id id)
@@ -149,28 +154,106 @@ static void put_entry(struct buffer *section, uint16_t mode, const char *path, s
     record_end(section, start);
 }
 
-static void put_file(const void *node, VISIT visit, void *section)
+struct listing {
+    struct buffer *section;
+    struct build_id_job job;
+    int cache_error; /* the first, after which nothing more is tried */
+};
+
+/* NULL if nothing is to be cached under this ID. The caller frees it. */
+static char *cache_name(const struct listing *listing, struct build_id id)
+{
+    char *text = NULL;
+
+    for (size_t i = 0; listing->job.to_cache && !listing->cache_error && id.size > 1 && i < id.size;
+         i++)
+        text_append(&text, "%02x", id.bytes[i]);
+    return text;
+}
+
+/* Through its process while that lives, as it may be in a container. */
+static int open_mapped(const struct mapped_file *file)
+{
+    AUTO_FREE char *in_process = xasprintf("/proc/%d/root%s", (int)file->pid, file->path);
+    const char *paths[] = {in_process, file->path};
+    struct stat status;
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (stat(paths[i], &status) == 0 && is_same_file(&status, file))
+            return open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    }
+    return -1;
+}
+
+static void put_file(const void *node, VISIT visit, void *context)
 {
     const struct mapped_file *file = *(struct mapped_file *const *)node;
+    const int fd = visit == postorder || visit == leaf ? open_mapped(file) : -1;
+    struct listing *listing = context;
 
-    if (visit != postorder && visit != leaf)
-        return;
-
-    const int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;
-    if (is_same_file(fd, file))
-        put_entry(section, PERF_RECORD_MISC_USER, file->path, find_in_elf(fd));
+
+    const struct build_id id = find_in_elf(fd);
+    AUTO_FREE char *name = cache_name(listing, id);
+
+    put_entry(listing->section, PERF_RECORD_MISC_USER, file->path, id);
+    if (name)
+        listing->cache_error = cache_file(name, file->path, fd);
     close(fd);
 }
 
-void put_build_ids(struct buffer *section, const struct mapped_files *files, bool with_kernel)
+static void put_kernel(struct listing *listing)
 {
-    size_t size;
-    AUTO_FREE char *notes = with_kernel ? read_file("/sys/kernel/notes", MIB, &size) : NULL;
+    size_t size = 0;
+    AUTO_FREE char *notes = read_file("/sys/kernel/notes", MIB, &size);
+    const struct build_id id =
+        find_in_notes((struct cursor){.bytes = (const uint8_t *)notes, .left = notes ? size : 0});
+    AUTO_FREE char *name = cache_name(listing, id);
 
-    if (notes)
-        put_entry(section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]",
-                  find_in_notes((struct cursor){.bytes = (const uint8_t *)notes, .left = size}));
-    twalk_r(files->tree, put_file, section);
+    put_entry(listing->section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id);
+    if (name && listing->job.with_kallsyms)
+        listing->cache_error = cache_kallsyms(name);
+}
+
+/* Only if it is cached: given an ID without a copy, perf no longer falls back on its own vdso. */
+static void put_vdso(struct listing *listing)
+{
+    const uint8_t *image = (const uint8_t *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
+    const ElfW(Ehdr) *header = (const void *)image;
+    struct build_id id = {0};
+
+    for (unsigned i = 0; image && !id.size && i < header->e_phnum; i++) {
+        const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(image + header->e_phoff) + i;
+
+        if (segment->p_type == PT_NOTE)
+            id = find_in_notes(
+                (struct cursor){.bytes = image + segment->p_offset, .left = segment->p_filesz});
+    }
+
+    AUTO_FREE char *name = image ? cache_name(listing, id) : NULL;
+    if (!name)
+        return;
+    listing->cache_error =
+        cache_vdso(name, image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    if (!listing->cache_error)
+        put_entry(listing->section, PERF_RECORD_MISC_USER, "[vdso]", id);
+}
+
+void put_build_ids(struct buffer *section, const struct mapped_files *files,
+                   struct build_id_job job, struct problems *problems)
+{
+    struct listing listing = {section, job, 0};
+
+    if (job.with_kernel)
+        put_kernel(&listing);
+    if (files->has_vdso)
+        put_vdso(&listing);
+    twalk_r(files->tree, put_file, &listing);
+    /* Without a home of one's own there is no cache, and that is no fault. */
+    if (listing.cache_error && listing.cache_error != ENOENT && listing.cache_error != EACCES)
+        problem_warning(problems, NOWHERE, NULL,
+                        "cannot keep the code in ~/.debug (%s), so \"perf archive\" will lack it. "
+                        "Make room, or use -N",
+                        strerror(listing.cache_error));
 }

@@ -5,8 +5,10 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,7 +97,7 @@ _Noreturn static void become_command(int socket, char *const argv[], const struc
 }
 
 bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
-                struct problems *problems)
+                bool keep_stdout_clear, struct problems *problems)
 {
     int sockets[2];
     int ready;
@@ -107,6 +109,8 @@ bool child_fork(struct child *child, char *const argv[], const struct signals *s
     child->pid = fork();
     if (child->pid == 0) {
         close(sockets[0]);
+        if (keep_stdout_clear)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
         become_command(sockets[1], argv, signals);
     }
 
@@ -155,6 +159,43 @@ bool child_has_started(struct child *child, struct problems *problems)
     close(child->socket);
     child->socket = -1;
     return true;
+}
+
+bool child_run_to_exec(struct child *child, struct problems *problems)
+{
+    int status;
+
+    if (syscall(SYS_ptrace, PTRACE_SEIZE, child->pid, 0L, (long)PTRACE_O_TRACEEXEC) != 0) {
+        fail(problems, NULL,
+             "cannot hold the command at its start to set a breakpoint (%s). That needs "
+             "kernel.yama.ptrace_scope at 1 or less; or attach with --pid",
+             strerror(errno));
+        child_cancel(child);
+        return false;
+    }
+    child_release(child);
+    while (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) == child->pid &&
+           WIFSTOPPED(status)) {
+        if (status >> 16 == PTRACE_EVENT_EXEC)
+            return child_has_started(child, problems);
+        syscall(SYS_ptrace, PTRACE_CONT, child->pid, 0L,
+                status >> 16 ? 0L : (long)WSTOPSIG(status));
+    }
+    child_note_end(child, status);
+    return child_has_started(child, problems) &&
+           fail(problems, NULL, "the command was killed before it could start");
+}
+
+void child_continue(const struct child *child)
+{
+    syscall(SYS_ptrace, PTRACE_DETACH, child->pid, 0L, 0L);
+}
+
+void child_abandon(struct child *child)
+{
+    kill(child->pid, SIGKILL);
+    reap(child, 0);
+    child->status = STATUS_OWN_FAILURE;
 }
 
 void child_cancel(struct child *child)

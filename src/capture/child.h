@@ -26,8 +26,9 @@ struct child {
 /* Whether `name` can be run, as far as that shows without trying. 0, or the status to exit with. */
 int child_check(const char *name, struct problems *problems);
 
+/* With `keep_stdout_clear`, what it prints goes to standard error. */
 bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
-                struct problems *problems);
+                bool keep_stdout_clear, struct problems *problems);
 
 /* The file that the name stands for, or NULL. The caller frees it. */
 char *child_find(const char *name);
@@ -37,6 +38,11 @@ void child_release(const struct child *child);
 
 /* Waits for that exec. False if it failed, and then the child has ended. */
 bool child_has_started(struct child *child, struct problems *problems);
+
+/* In place of those two: holds it before its first instruction, until one of the next two. */
+bool child_run_to_exec(struct child *child, struct problems *problems);
+void child_continue(const struct child *child);
+void child_abandon(struct child *child);
 
 /* For a caller that has waited for it itself. */
 void child_note_end(struct child *child, int wait_status);

@@ -1,13 +1,19 @@
 #include "src/capture/describe.h"
 
+#include "pmu/base/text.h"
 #include "src/capture/host_sections.h"
 #include "src/capture/kernel_maps.h"
+
+#include <sys/param.h>
 
 static written_event_list list_events(const struct event_set *set)
 {
     written_event_list events = {0};
 
     array_each (planned, &set->plan->events) {
+        if (planned->role == ROLE_PROBE)
+            break;
+
         struct written_event *event = array_push(&events);
 
         *event = (struct written_event){.attr = planned->attr, .name = planned->name};
@@ -27,7 +33,7 @@ static bool is_first_on_its_pmu(const struct plan *plan, const struct planned_ev
 
     while (first->config.pmu != event->config.pmu)
         first++;
-    return first == event;
+    return first == event && event->role != ROLE_PROBE;
 }
 
 static void put_pmu_mappings(struct buffer *section, const struct plan *plan)
@@ -79,32 +85,33 @@ static void put_time_conversion(struct buffer *records, const struct trace_clock
 
 static void put_id_index(struct buffer *records, const struct event_set *set)
 {
-    enum { ENTRIES_PER_RECORD = 2000 };
+    enum { ENTRY_WORDS = 4, ENTRIES_PER_RECORD = 2000 };
+    word_list words = {0};
 
-    for (size_t done = 0; done < set->descriptors.count;) {
-        const size_t left = set->descriptors.count - done;
-        const size_t count = left < ENTRIES_PER_RECORD ? left : ENTRIES_PER_RECORD;
+    array_each (descriptor, &set->descriptors) {
+        if (descriptor->channel != NO_CHANNEL)
+            word_list_add(&words,
+                          (const uint64_t[]){descriptor->id,
+                                             set->channels.items[descriptor->channel].number,
+                                             (uint64_t)descriptor->cpu, (uint64_t)descriptor->tid},
+                          ENTRY_WORDS);
+    }
+    for (size_t done = 0, count; done < words.count; done += count * ENTRY_WORDS) {
         const size_t start = record_begin(records, RECORD_ID_INDEX, 0);
 
+        count = MIN((words.count - done) / ENTRY_WORDS, ENTRIES_PER_RECORD);
         put_u64(records, count);
-        for (const size_t end = done + count; done < end; done++) {
-            const struct descriptor *descriptor = &set->descriptors.items[done];
-            const struct channel *channel = &set->channels.items[descriptor->channel];
-            const bool cpu_wide = set->plan->events.items[descriptor->event].cpu_wide;
-            const int64_t entry[] = {(int64_t)descriptor->id, channel->number, channel->cpu,
-                                     cpu_wide ? -1 : set->pid};
-
-            put_bytes(records, entry, sizeof entry);
-        }
+        put_bytes(records, words.items + done, count * ENTRY_WORDS * sizeof *words.items);
         record_end(records, start);
     }
+    free(words.items);
 }
 
 static void put_trace_info(struct description *description, const struct plan *plan,
                            struct trace_clock clock)
 {
     const struct trace_run run = {&plan->events.items[0].config, plan->context, plan->switches,
-                                  clock};
+                                  clock, text_or(plan->filter_text, "")};
     word_list *info = &description->info;
 
     plan->family->write_info(&run, info);
@@ -129,6 +136,8 @@ void describe_hardware_ids(struct description *description, const struct family 
     put_auxtrace_info(&record, family->auxtrace_type, description->info.items,
                       description->info.count);
     writer_rewrite(writer, description->info_position, &record);
+    memcpy(description->first_records.bytes + description->info_position, record.bytes,
+           record.size);
     buffer_free(&record);
 }
 
@@ -151,8 +160,10 @@ static void put_first_records(struct description *description, const struct even
         put_id_index(records, set);
     if (plan->family)
         put_trace_info(description, plan, clock);
-    if (plan_covers_kernel(plan) &&
-        !put_kernel_maps(records, plan->events.items[0].attr.fields.sample_type))
+    description->has_kernel_maps =
+        plan_covers_kernel(plan) &&
+        put_kernel_maps(records, plan->events.items[0].attr.fields.sample_type);
+    if (plan_covers_kernel(plan) && !description->has_kernel_maps)
         problem_warning(
             problems, NOWHERE, NULL,
             "kernel addresses are hidden, so kernel code will have no symbols. That needs "

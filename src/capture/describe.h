@@ -10,6 +10,7 @@ struct description {
     word_list info;         /* the words of the AUXTRACE_INFO record */
     uint64_t info_position; /* of that record, among the first */
     size_t ids_described;
+    bool has_kernel_maps;
 };
 
 /* `argv` is auxcap's own command line. */

@@ -2,7 +2,7 @@
 
 #include "src/capture/syscall.h"
 
-#include <sys/ioctl.h>
+#include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
@@ -30,8 +30,11 @@ static uint64_t next_reference(struct drain *drain)
 #else
     const uint64_t now = (uint64_t)time(NULL) << 24;
 #endif
-    drain->last_reference = MAX(now, drain->last_reference + 1);
-    return drain->last_reference;
+    pthread_mutex_lock(&drain->lock);
+
+    const uint64_t reference = drain->last_reference = MAX(now, drain->last_reference + 1);
+    pthread_mutex_unlock(&drain->lock);
+    return reference;
 }
 
 /* All events have the same trailer. */
@@ -40,59 +43,109 @@ static uint64_t sample_type(const struct drain *drain)
     return drain->events->plan->events.items[0].attr.fields.sample_type;
 }
 
-static void note_aux_record(const struct drain *drain, struct channel *channel, struct cursor body,
-                            struct signs *signs)
-{
-    const uint64_t offset = take_u64(&body);
-    const uint64_t end = offset + take_u64(&body);
+/* One look at a channel's rings. */
+struct pass {
+    struct drain *drain;
+    struct channel *channel;
+    struct signs *signs;
+    struct buffer *kept; /* if not NULL, it gets the records that are to go into the file */
+};
 
-    if (take_u64(&body) & PERF_AUX_FLAG_TRUNCATED) {
-        signs->may_have_stopped = true;
-        channel->reported_gap = end;
-        if (signs->full_at == end)
-            signs->full_at = NOT_FULL;
+static void count(struct drain *drain, uint64_t *total, uint64_t more)
+{
+    pthread_mutex_lock(&drain->lock);
+    *total += more;
+    pthread_mutex_unlock(&drain->lock);
+}
+
+/* Returns whether the record is held back, until a snapshot has its trace. */
+static bool note_aux_record(const struct pass *pass, struct cursor body)
+{
+    struct channel *channel = pass->channel;
+    const uint64_t offset = take_u64(&body);
+    const uint64_t size = take_u64(&body);
+    const uint64_t flags = take_u64(&body);
+
+    channel->last_trailer = trailer_of(body, sample_type(pass->drain));
+    if (pass->kept && size) {
+        snapshot_note_fragment(&channel->snapshots, &channel->aux,
+                               (struct marked_fragment){offset, size, flags});
+        return true;
     }
-    channel->last_trailer = trailer_of(body, sample_type(drain));
+    if (flags & PERF_AUX_FLAG_TRUNCATED) {
+        pass->signs->may_have_stopped = true;
+        channel->reported_gap = offset + size;
+        if (pass->signs->full_at == offset + size)
+            pass->signs->full_at = NOT_FULL;
+        count(pass->drain, &pass->drain->gaps, 1);
+    }
+    return false;
 }
 
 static void note_hardware_id(struct drain *drain, struct cursor body)
 {
     const int cpu = trailer_of(body, sample_type(drain)).cpu;
     const struct hardware_id id = {cpu, take_u64(&body)};
+    bool is_new = true;
 
-    array_each (known, &drain->hardware_ids) {
-        if (known->cpu == id.cpu)
-            return;
-    }
-    *array_push(&drain->hardware_ids) = id;
+    pthread_mutex_lock(&drain->lock);
+    array_each (known, &drain->hardware_ids)
+        is_new &= known->cpu != id.cpu;
+    if (is_new)
+        *array_push(&drain->hardware_ids) = id;
+    pthread_mutex_unlock(&drain->lock);
 }
 
-static void inspect_records(struct drain *drain, struct channel *channel, struct span records,
-                            struct signs *signs)
+static void note_mapping(struct drain *drain, struct cursor body)
 {
-    struct perf_event_header header;
-    uint8_t bytes[RECORD_SIZE_LIMIT];
+    pthread_mutex_lock(&drain->lock);
+    mapped_files_add(&drain->file->files, body);
+    pthread_mutex_unlock(&drain->lock);
+}
 
-    for (size_t offset = 0; offset < span_size(records); offset += header.size) {
-        span_copy(records, offset, &header, sizeof header);
-        if (header.size < sizeof header)
-            return;
-        if (header.type == PERF_RECORD_SAMPLE)
-            continue;
+static void note_loss(const struct pass *pass, struct cursor body)
+{
+    take_u64(&body); /* id */
 
-        struct cursor body = {.bytes = bytes, .left = header.size - sizeof header};
-        span_copy(records, offset + sizeof header, bytes, body.left);
-        if (header.type == PERF_RECORD_AUX) {
-            note_aux_record(drain, channel, body, signs);
-        } else if (header.type == PERF_RECORD_MMAP2) {
-            mapped_files_add(drain->files, body);
-        } else if (header.type == PERF_RECORD_AUX_OUTPUT_HW_ID) {
-            note_hardware_id(drain, body);
-        } else if (header.type == PERF_RECORD_LOST) {
-            take_u64(&body); /* id */
-            channel->reported_lost += take_u64(&body);
-        }
+    const uint64_t lost = take_u64(&body);
+    pass->channel->reported_lost += lost;
+    count(pass->drain, &pass->drain->lost_records, lost);
+}
+
+static void inspect_record(void *context, const struct perf_event_header *header,
+                           struct cursor body)
+{
+    const struct pass *pass = context;
+    struct cursor fields = body;
+
+    if (header->type == PERF_RECORD_AUX && note_aux_record(pass, body))
+        return;
+    if (header->type == PERF_RECORD_MMAP2)
+        note_mapping(pass->drain, body);
+    else if (header->type == PERF_RECORD_FORK)
+        pid_set_add(&pass->drain->file->processes, (pid_t)take_u32(&fields));
+    else if (header->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+        note_hardware_id(pass->drain, body);
+    else if (header->type == PERF_RECORD_LOST)
+        note_loss(pass, body);
+    if (pass->kept) {
+        put_bytes(pass->kept, header, sizeof *header);
+        put_bytes(pass->kept, body.bytes, body.left);
     }
+}
+
+static void write_trace(struct drain *drain, const struct channel *channel, struct span trace,
+                        uint64_t offset)
+{
+    const struct auxtrace_record record = {
+        .offset = offset,
+        .reference = next_reference(drain),
+        .buffer = channel->number,
+        .tid = channel->tid,
+        .cpu = channel->cpu,
+    };
+
+    writer_append_trace(drain->file->writer, record, trace);
 }
 
 static void move_trace(struct drain *drain, struct channel *channel, struct signs *signs)
@@ -102,15 +155,7 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
 
     if (!span_size(trace))
         return;
-
-    const struct auxtrace_record record = {
-        .offset = position,
-        .reference = next_reference(drain),
-        .buffer = channel->number,
-        .tid = drain->events->pid,
-        .cpu = channel->cpu,
-    };
-    writer_append_trace(drain->writer, record, trace);
+    write_trace(drain, channel, trace, position);
 
     /* An event that starts on a full ring stops in silence. Most drivers leave one byte unused. */
     const uint64_t size = channel->aux.size;
@@ -123,29 +168,36 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
 
 static void move_both(struct drain *drain, struct channel *channel, struct signs *signs)
 {
+    const struct plan *plan = drain->events->plan;
+    const bool holds_back =
+        plan->context.mode == MODE_SNAPSHOT && plan->family->snapshots->head_counts;
+    struct buffer kept = {0};
     /* Looking first and writing last puts a thread's trace before its EXIT, as perf needs it. */
     const struct span records = ring_peek(&channel->data);
 
-    move_trace(drain, channel, signs);
+    if (plan->context.mode == MODE_FULL)
+        move_trace(drain, channel, signs);
     if (!span_size(records))
         return;
-    inspect_records(drain, channel, records, signs);
-    writer_append(drain->writer, records);
+    span_each_record(records, inspect_record,
+                     &(struct pass){drain, channel, signs, holds_back ? &kept : NULL});
+    writer_append(drain->file->writer, holds_back ? span_of(&kept) : records);
+    buffer_free(&kept);
     if (ring_release(&channel->data, span_size(records)) + AUX_RECORD_ROOM > channel->data.size)
-        signs->may_have_stopped |= channel->aux.size != 0;
+        signs->may_have_stopped |= channel->aux.size && plan->context.mode == MODE_FULL;
 }
 
 /* Appends a record of the kernel's kind, which the kernel had no room or no occasion to write. */
 static void add_record(struct drain *drain, const struct trailer *trailer, uint32_t type,
-                       const uint64_t *words, size_t count)
+                       const uint64_t *words, size_t word_count)
 {
     struct buffer record = {0};
     const size_t start = record_begin(&record, type, 0);
 
-    put_bytes(&record, words, count * sizeof *words);
+    put_bytes(&record, words, word_count * sizeof *words);
     put_trailer(&record, sample_type(drain), trailer);
     record_end(&record, start);
-    writer_append(drain->writer, span_of(&record));
+    writer_append(drain->file->writer, span_of(&record));
     buffer_free(&record);
 }
 
@@ -156,6 +208,7 @@ static void report_gap(struct drain *drain, struct channel *channel, uint64_t of
     if (offset == NOT_FULL || offset == channel->reported_gap)
         return;
     add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words, COUNT_OF(words));
+    count(drain, &drain->gaps, 1);
     if (offset == ring_position(&channel->aux))
         channel->reported_gap = offset;
 }
@@ -168,13 +221,14 @@ static void restart(struct drain *drain, struct channel *channel, uint64_t full_
 {
     struct signs meanwhile = {.full_at = NOT_FULL};
 
-    ioctl(channel->fd, PERF_EVENT_IOC_DISABLE, 0);
+    channel_disable_trace(channel);
     move_both(drain, channel, &meanwhile);
     report_gap(drain, channel, full_at);
     report_gap(drain, channel, meanwhile.full_at);
     /* If the trace had got going by itself, it is this restart that leaves a gap. */
-    report_gap(drain, channel, ring_position(&channel->aux));
-    ioctl(channel->fd, PERF_EVENT_IOC_ENABLE, 0);
+    if (drain->events->plan->context.mode == MODE_FULL)
+        report_gap(drain, channel, ring_position(&channel->aux));
+    channel_enable_trace(channel);
 }
 
 /* A driver that fails at every start would otherwise keep auxcap restarting it without pause. */
@@ -190,7 +244,7 @@ static bool may_restart(struct channel *channel)
     return true;
 }
 
-static void drain_channel(struct drain *drain, struct channel *channel)
+void drain_channel(struct drain *drain, struct channel *channel)
 {
     const struct family *family = drain->events->plan->family;
     const bool was_restarted = channel->restarted;
@@ -199,7 +253,13 @@ static void drain_channel(struct drain *drain, struct channel *channel)
     move_both(drain, channel, &signs);
     if (family && family->ends_when_full) {
         report_gap(drain, channel, signs.full_at);
-        drain->ended_full |= channel->reported_gap != NOT_FULL;
+        if (channel->reported_gap != NOT_FULL)
+            drain->ended_full = true; /* such a trace has only one channel */
+        return;
+    }
+    if (!drain->enabled) {
+        /* Enabling will restart it. */
+        report_gap(drain, channel, signs.full_at);
         return;
     }
     channel->stopped |= signs.may_have_stopped;
@@ -209,54 +269,71 @@ static void drain_channel(struct drain *drain, struct channel *channel)
         channel->stopped = false;
     } else if (was_restarted && !channel->stopped) {
         /* A task that was forked just then may have inherited the disabled state. */
-        ioctl(channel->fd, PERF_EVENT_IOC_ENABLE, 0);
+        channel_enable_trace(channel);
     }
-}
-
-/* Tells a reader that every ring has been visited, so that it may sort what came before. */
-static bool end_round(struct drain *drain, uint64_t size_before)
-{
-    struct buffer marker = {0};
-
-    if (writer_size(drain->writer) != size_before) {
-        put_marker(&marker, RECORD_FINISHED_ROUND);
-        writer_append(drain->writer, span_of(&marker));
-        buffer_free(&marker);
-    }
-    return writer_checkpoint(drain->writer);
-}
-
-bool drain_all(struct drain *drain)
-{
-    const uint64_t size_before = writer_size(drain->writer);
-
-    array_each (channel, &drain->events->channels)
-        drain_channel(drain, channel);
-    return end_round(drain, size_before);
 }
 
 /* The kernel writes a LOST record only in front of the next record, which may never come. */
 static void report_unreported_loss(struct drain *drain, const struct channel *channel)
 {
-    const uint64_t lost = events_lost(drain->events, channel);
+    const uint64_t lost = channel_lost(channel);
     const uint64_t words[] = {channel->last_trailer.id, lost - channel->reported_lost};
     struct trailer timeless = channel->last_trailer;
 
     timeless.time = 0;
-    if (lost > channel->reported_lost)
+    if (lost > channel->reported_lost) {
         add_record(drain, &timeless, PERF_RECORD_LOST, words, COUNT_OF(words));
+        count(drain, &drain->lost_records, lost - channel->reported_lost);
+    }
 }
 
-void drain_finally(struct drain *drain)
+void drain_channel_finally(struct drain *drain, struct channel *channel)
 {
-    const uint64_t size_before = writer_size(drain->writer);
+    struct signs signs = {.full_at = NOT_FULL};
 
-    array_each (channel, &drain->events->channels) {
-        struct signs signs = {.full_at = NOT_FULL};
+    move_both(drain, channel, &signs);
+    report_gap(drain, channel, signs.full_at);
+    report_unreported_loss(drain, channel);
+}
 
-        move_both(drain, channel, &signs);
-        report_gap(drain, channel, signs.full_at);
-        report_unreported_loss(drain, channel);
+/* perf passes over a fragment that is not all in a snapshot, so the oldest is cut to fit. */
+static void add_fragments(struct drain *drain, struct channel *channel, uint64_t start)
+{
+    array_each (fragment, &channel->snapshots.fragments) {
+        const uint64_t words[] = {fragment->end, MIN(fragment->size, fragment->end - start),
+                                  fragment->flags};
+
+        if (fragment->end > start)
+            add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words, COUNT_OF(words));
     }
-    end_round(drain, size_before);
+    channel->snapshots.fragments.count = 0;
+}
+
+void drain_snapshot(struct drain *drain, struct channel *channel)
+{
+    const struct plan *plan = drain->events->plan;
+
+    /* A drain may have enabled it once more while the lock was being waited for. */
+    channel_disable_trace(channel);
+    move_both(drain, channel, &(struct signs){.full_at = NOT_FULL});
+    if (!channel->aux.size)
+        return;
+
+    const struct snapshot snapshot = snapshot_take(&channel->snapshots, &channel->aux,
+                                                   plan->family->snapshots, plan->snapshot_size);
+    if (span_size(snapshot.bytes))
+        write_trace(drain, channel, snapshot.bytes, snapshot.offset);
+    add_fragments(drain, channel, snapshot.offset);
+}
+
+void drain_name_running_thread(struct drain *drain, const struct channel *channel)
+{
+    struct trailer timeless = channel->last_trailer;
+    const int32_t ids[] = {timeless.pid, timeless.tid};
+    uint64_t word;
+
+    timeless.time = 0;
+    memcpy(&word, ids, sizeof word);
+    if (channel->aux.size && timeless.tid >= 0)
+        add_record(drain, &timeless, PERF_RECORD_ITRACE_START, &word, 1);
 }

@@ -1,20 +1,27 @@
-/* Moves what the rings hold into the file, and keeps the trace running. */
+/* Moves what a channel's rings hold into the file, and keeps its trace running. */
 #pragma once
 
-#include "src/capture/build_ids.h"
-#include "src/capture/events.h"
+#include "src/capture/data_file.h"
 
+/* What the channels share. Each function below needs its channel's lock. */
 struct drain {
     struct event_set *events;
-    struct writer *writer;
-    struct mapped_files *files; /* gets each file that is mapped as code */
+    struct data_file *file;
+    bool enabled; /* it changes only while all channels are locked */
+
+    pthread_mutex_t lock; /* guards the rest */
     uint64_t last_reference;
-    hardware_id_list hardware_ids; /* the first that each CPU announced; the caller frees them */
-    bool ended_full;               /* a trace that cannot be restarted has filled its ring */
+    hardware_id_list hardware_ids; /* the first that each CPU announced */
+    uint64_t gaps;
+    uint64_t lost_records;
+    bool ended_full; /* a trace that cannot be restarted has filled its ring */
 };
 
-/* One pass over all rings. False once the file cannot be written. */
-bool drain_all(struct drain *drain);
+void drain_channel(struct drain *drain, struct channel *channel);
 
-/* The last pass, once the events are disabled. */
-void drain_finally(struct drain *drain);
+/* These two are for a trace that is disabled. */
+void drain_channel_finally(struct drain *drain, struct channel *channel);
+void drain_snapshot(struct drain *drain, struct channel *channel);
+
+/* Tells a new file which thread the CPU was running. */
+void drain_name_running_thread(struct drain *drain, const struct channel *channel);

@@ -1,11 +1,8 @@
 #include "src/capture/events.h"
 
-#include "src/capture/refusal.h"
-#include "src/capture/syscall.h"
+#include "src/capture/opening.h"
 
-#include <errno.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -21,130 +18,89 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static int open_planned(struct event_set *set, struct planned_event *event, int cpu)
+static bool prepare(struct event_set *set, struct problems *problems)
 {
-    const pid_t pid = event->cpu_wide ? -1 : set->pid;
-    const int fd = open_event(&event->attr, pid, cpu);
+    const struct family *family = set->plan->family;
 
-    if (fd >= 0 || errno != EINVAL || set->descriptors.count)
-        return fd;
-
-    /* Before Linux 6.0 there is no count of lost records to read. */
-    array_each (each, &set->plan->events)
-        each->attr.fields.read_format &= ~(uint64_t)PERF_FORMAT_LOST;
-    return open_event(&event->attr, pid, cpu);
-}
-
-static bool map_channel(struct channel *channel, const struct buffer_plan *buffers, bool with_aux)
-{
-    const uint64_t aux_offset = buffers->page_size + buffers->data_size;
-    struct perf_event_mmap_page *control = map_ring(channel->fd, 0, aux_offset);
-
-    if (!control)
-        return false;
-    channel->control = control;
-    channel->data = (struct ring){(uint8_t *)control + buffers->page_size, buffers->data_size,
-                                  &control->data_head, &control->data_tail};
-    if (!with_aux)
-        return true;
-
-    control->aux_offset = aux_offset;
-    control->aux_size = buffers->aux_size;
-
-    uint8_t *bytes = map_ring(channel->fd, aux_offset, buffers->aux_size);
-    if (bytes)
-        channel->aux =
-            (struct ring){bytes, buffers->aux_size, &control->aux_head, &control->aux_tail};
-    return bytes != NULL;
-}
-
-static struct channel *add_channel(struct event_set *set, const struct descriptor *owner, int cpu)
-{
-    /* perf's CoreSight decoder takes a buffer's number for its CPU. */
-    const uint32_t number = cpu != NO_CPU ? (uint32_t)cpu : (uint32_t)set->channels.count;
-    struct channel *channel = array_push(&set->channels);
-
-    *channel = (struct channel){
-        .fd = owner->fd,
-        .cpu = cpu,
-        .number = number,
-        .last_trailer = {.pid = set->pid, .tid = set->pid, .id = owner->id, .cpu = cpu},
-        .reported_gap = UINT64_MAX,
-    };
-    return channel;
-}
-
-static struct channel *find_channel(const struct event_set *set, int cpu)
-{
-    array_each (channel, &set->channels) {
-        if (channel->cpu == cpu)
-            return channel;
+    array_each (event, &set->plan->events) {
+        if (event->role == ROLE_TRACE && family->prepare &&
+            !family->prepare(&event->config, array_push(&set->saved), problems))
+            return false;
+        if (event->attr.fields.type == PERF_TYPE_TRACEPOINT && event->role == ROLE_PROBE &&
+            !probe_define(&set->probes, event, problems))
+            return false;
     }
-    return NULL;
-}
-
-static bool open_on_cpu(struct event_set *set, struct planned_event *event, int cpu,
-                        struct problems *problems)
-{
-    const int fd = open_planned(set, event, cpu);
-
-    if (fd < 0)
-        return explain_open_failure(event, cpu, errno, problems);
-
-    struct descriptor *descriptor = array_push(&set->descriptors);
-    *descriptor = (struct descriptor){.fd = fd, .event = (size_t)(event - set->plan->events.items)};
-    if (ioctl(fd, PERF_EVENT_IOC_ID, &descriptor->id) != 0)
-        return explain_open_failure(event, cpu, errno, problems);
-
-    /* A trace needs rings of its own; any other event shares those that its CPU has. */
-    struct channel *channel = event->role == ROLE_TRACE ? NULL : find_channel(set, cpu);
-    if (!channel) {
-        channel = add_channel(set, descriptor, cpu);
-        if (!map_channel(channel, &set->plan->buffers, event->role == ROLE_TRACE))
-            return explain_map_failure(set->plan, event, channel->control != NULL, errno, problems);
-    } else if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) != 0) {
-        return explain_open_failure(event, cpu, errno, problems);
-    }
-    descriptor->channel = (size_t)(channel - set->channels.items);
     return true;
 }
 
-bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct problems *problems)
+static bool awaits_exec(const struct event_set *set, const struct planned_event *event)
 {
-    *set = (struct event_set){.plan = plan, .pid = pid};
+    return event->attr.fields.type == PERF_TYPE_BREAKPOINT &&
+           set->plan->target.kind == TARGET_COMMAND;
+}
+
+/* In the plan's order, which has the trace first: it has to own its rings. */
+static bool open_in_order(struct event_set *set, bool after_exec, struct problems *problems)
+{
+    const bool is_attached = set->plan->target.ids.count;
+
+    array_each (event, &set->plan->events) {
+        if ((event->cpu_wide || !is_attached) && awaits_exec(set, event) == after_exec &&
+            open_for_task(set, event, event->cpu_wide ? ALL_TASKS : set->command, false,
+                          problems) == OPEN_FAILED)
+            return false;
+    }
+    return true;
+}
+
+bool events_open(struct event_set *set, struct plan *plan, pid_t command, struct problems *problems)
+{
+    *set = (struct event_set){.plan = plan, .command = command};
     raise_descriptor_limit();
     if (plan_is_software(plan)) {
         for (size_t i = 0; i < plan->events.count; i++)
             *array_push(&set->descriptors) = (struct descriptor){.fd = -1, .id = i + 1, .event = i};
         return true;
     }
-    array_each (event, &plan->events) {
-        if (event->role == ROLE_TRACE && plan->family->prepare &&
-            !plan->family->prepare(&event->config, array_push(&set->saved), problems))
-            return false;
-        if (!plan->context.per_cpu) {
-            if (!open_on_cpu(set, event, NO_CPU, problems))
-                return false;
-            continue;
-        }
-        cpuset_each (cpu, &event->config.cpus) {
-            if (!open_on_cpu(set, event, cpu, problems))
-                return false;
-        }
-    }
+    if (!prepare(set, problems) || (plan->target.ids.count && !attach_to_target(set, problems)) ||
+        !open_in_order(set, false, problems))
+        return false;
     return set->channels.count ||
            fail(problems, NULL,
                 "cannot tell which CPUs are online. Mount /sys, or use --per-thread");
 }
 
+bool events_await_exec(const struct event_set *set)
+{
+    array_each (event, &set->plan->events) {
+        if (awaits_exec(set, event))
+            return true;
+    }
+    return false;
+}
+
+bool events_open_after_exec(struct event_set *set, struct problems *problems)
+{
+    const size_t first = set->descriptors.count;
+
+    if (!open_in_order(set, true, problems))
+        return false;
+    for (size_t i = first; i < set->descriptors.count && !set->plan->options->delay.value; i++)
+        ioctl(set->descriptors.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+    return true;
+}
+
+static void free_channels(channel_list *channels)
+{
+    array_each (channel, channels)
+        channel_free(channel);
+    free(channels->items);
+}
+
 void events_close(struct event_set *set, struct problems *problems)
 {
-    array_each (channel, &set->channels) {
-        if (channel->aux.size)
-            munmap(channel->aux.bytes, channel->aux.size);
-        if (channel->control)
-            munmap(channel->control, set->plan->buffers.page_size + channel->data.size);
-    }
+    free_channels(&set->channels);
+    free_channels(&set->trigger_channels);
     array_each (descriptor, &set->descriptors) {
         if (descriptor->fd >= 0)
             close(descriptor->fd);
@@ -154,43 +110,44 @@ void events_close(struct event_set *set, struct problems *problems)
             set->plan->family->restore(&set->plan->events.items[i].config, set->saved.items[i],
                                        problems);
     }
+    probes_remove(&set->probes);
     string_list_free(&set->saved);
-    free(set->channels.items);
     free(set->descriptors.items);
     *set = (struct event_set){0};
 }
 
-void events_enable(const struct event_set *set)
+void events_enable(const struct event_set *set, bool before_exec)
 {
-    /* Backwards, so that the sideband is there before the trace that needs it. */
+    /* Backwards, so that a group's members are ready when their leader starts. */
     for (size_t i = set->descriptors.count; i-- > 0;) {
         const struct descriptor *descriptor = &set->descriptors.items[i];
+        const struct planned_event *event = &set->plan->events.items[descriptor->event];
 
-        if (!set->plan->events.items[descriptor->event].attr.fields.enable_on_exec)
+        if (event->role != ROLE_SIDEBAND && !(before_exec && event->attr.fields.enable_on_exec))
             ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }
 
-void events_disable(const struct event_set *set)
+void events_disable(const struct event_set *set, bool sideband)
 {
-    array_each (descriptor, &set->descriptors)
-        ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+    array_each (descriptor, &set->descriptors) {
+        if ((set->plan->events.items[descriptor->event].role == ROLE_SIDEBAND) == sideband)
+            ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+    }
 }
 
-uint64_t events_lost(const struct event_set *set, const struct channel *channel)
+static int compare_ids(const void *left, const void *right)
 {
-    uint64_t lost = 0;
+    return compare_u64(((const struct descriptor *)left)->id,
+                       ((const struct descriptor *)right)->id);
+}
 
-    array_each (descriptor, &set->descriptors) {
-        struct {
-            uint64_t count, id, lost;
-        } values;
+const struct planned_event *events_find(const struct event_set *set, uint64_t id)
+{
+    const struct descriptor *found = bsearch(&(struct descriptor){.id = id}, set->descriptors.items,
+                                             set->descriptors.count, sizeof *found, compare_ids);
 
-        if (&set->channels.items[descriptor->channel] == channel &&
-            read(descriptor->fd, &values, sizeof values) == sizeof values)
-            lost += values.lost;
-    }
-    return lost;
+    return found ? &set->plan->events.items[found->event] : NULL;
 }
 
 struct trace_clock events_clock(const struct event_set *set)

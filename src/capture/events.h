@@ -1,57 +1,50 @@
 /* A plan's events, opened, with their rings mapped. */
 #pragma once
 
+#include "src/capture/channel.h"
+#include "src/capture/pid_set.h"
 #include "src/capture/plan.h"
-#include "src/capture/ring.h"
-#include "src/perfdata/records.h"
+#include "src/capture/probes.h"
 
-/* The rings of one CPU or thread. All its events write to them. */
-struct channel {
-    int fd;  /* of the event that owns the rings: the trace, if there is one */
-    int cpu; /* NO_CPU for a thread */
-    uint32_t number;
-    struct perf_event_mmap_page *control;
-    struct ring data;
-    struct ring aux;
+#define NO_CHANNEL SIZE_MAX
 
-    /* The drain's memory. */
-    struct trailer last_trailer; /* of the newest AUX record */
-    uint64_t reported_gap;       /* the stream offset of the newest gap that the file reports */
-    uint64_t reported_lost;      /* the sum over the LOST records */
-    bool stopped;                /* it awaits a restart */
-    bool restarted;              /* by the last drain */
-    uint64_t restart_position;
-    uint64_t restart_ms;
-};
-
-/* One event on one CPU. */
+/* One event for one task on one CPU. */
 struct descriptor {
     int fd;
-    uint64_t id;
+    uint64_t id;    /* they rise with the descriptors' order */
     size_t event;   /* its index in the plan */
-    size_t channel; /* its index in `channels` */
+    size_t channel; /* its index in `channels`; NO_CHANNEL for a probe */
+    pid_t tid;
+    int cpu;
 };
 
 struct event_set {
     struct plan *plan;
-    pid_t pid;
+    pid_t command; /* 0 if there is none */
     ARRAY_OF(struct descriptor) descriptors;
-    ARRAY_OF(struct channel) channels;
+    channel_list channels;
+    channel_list trigger_channels;
+    struct probe_set probes;
     string_list saved; /* for the family to restore, by event; NULL where there is nothing */
 };
 
 /*
- * Opens every event on `pid`, disabled. An attr in the plan loses what this kernel is too old for.
- * A software trace gets ids alone. Call events_close() in any case.
+ * Opens the events for the plan's target. Only sideband starts at once. An attr in the plan loses
+ * what this kernel is too old for. A software trace gets ids alone. Call events_close() in any
+ * case.
  */
-bool events_open(struct event_set *set, struct plan *plan, pid_t pid, struct problems *problems);
+bool events_open(struct event_set *set, struct plan *plan, pid_t command,
+                 struct problems *problems);
 void events_close(struct event_set *set, struct problems *problems);
 
-/* Starts the events that the command's exec will not. */
-void events_enable(const struct event_set *set);
-void events_disable(const struct event_set *set);
+/* Whether some events have to wait until the command's code is in its memory. */
+bool events_await_exec(const struct event_set *set);
+bool events_open_after_exec(struct event_set *set, struct problems *problems);
 
-/* How many records the kernel says it has dropped from a channel's data ring. */
-uint64_t events_lost(const struct event_set *set, const struct channel *channel);
+/* Starts all but the sideband. Before the exec, it leaves to that the events that it will start. */
+void events_enable(const struct event_set *set, bool before_exec);
+/* Stops either the sideband or all the others. */
+void events_disable(const struct event_set *set, bool sideband);
 
+const struct planned_event *events_find(const struct event_set *set, uint64_t id);
 struct trace_clock events_clock(const struct event_set *set);

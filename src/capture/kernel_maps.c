@@ -2,6 +2,7 @@
 
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/capture/kallsyms.h"
 #include "src/capture/privilege.h"
 
 #include <stdio.h>
@@ -12,16 +13,6 @@ struct kernel_map {
     uint64_t size;
     uint64_t offset;
 };
-
-/* Whether addresses show is decided when the file is opened. */
-static FILE *open_privileged(const char *path)
-{
-    privileges_raise();
-
-    FILE *file = fopen(path, "re");
-    privileges_lower();
-    return file;
-}
 
 static void put_map(struct buffer *records, uint64_t sample_type, struct kernel_map map)
 {
@@ -38,37 +29,23 @@ static void put_map(struct buffer *records, uint64_t sample_type, struct kernel_
 }
 
 /* arm64 kernels list _stext but not _text. perf finds the symbol's name in the map's. */
-static struct kernel_map find_kernel_text(void)
+static bool find_kernel_text(void *context, const struct kernel_symbol *symbol)
 {
-    FILE *file = open_privileged("/proc/kallsyms");
-    struct kernel_map map = {0};
-    char line[1024];
+    struct kernel_map *map = context;
 
-    while (file && !map.size && fgets(line, sizeof line, file)) {
-        const char *rest = line;
-        uint64_t address;
-
-        if (!scan_digits(&rest, 16, &address) || strlen(rest) < strlen(" T "))
-            continue;
-        rest += strlen(" T ");
-        if (same_text(rest, "_text\n"))
-            map = (struct kernel_map){"[kernel.kallsyms]_text", address, 0, address};
-        else if (same_text(rest, "_stext\n") && !map.name)
-            map = (struct kernel_map){"[kernel.kallsyms]_stext", address, 0, address};
-        else if (same_text(rest, "_etext\n"))
-            map.size = address - map.start;
-        if (map.name && !map.start)
-            break;
-    }
-    if (file)
-        fclose(file);
-    return map;
+    if (same_text(symbol->name, "_text"))
+        *map = (struct kernel_map){"[kernel.kallsyms]_text", symbol->address, 0, symbol->address};
+    else if (same_text(symbol->name, "_stext") && !map->name)
+        *map = (struct kernel_map){"[kernel.kallsyms]_stext", symbol->address, 0, symbol->address};
+    else if (same_text(symbol->name, "_etext"))
+        map->size = symbol->address - map->start;
+    return !map->size && (!map->name || map->start);
 }
 
 /* A line has the name, the size, three other words, and the address. */
 static void put_modules(struct buffer *records, uint64_t sample_type)
 {
-    FILE *file = open_privileged("/proc/modules");
+    FILE *file = privileged_fopen("/proc/modules");
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
 
@@ -92,8 +69,9 @@ static void put_modules(struct buffer *records, uint64_t sample_type)
 
 bool put_kernel_maps(struct buffer *records, uint64_t sample_type)
 {
-    const struct kernel_map text = find_kernel_text();
+    struct kernel_map text = {0};
 
+    kallsyms_each(find_kernel_text, &text);
     if (!text.start || !text.size)
         return false;
     put_map(records, sample_type, text);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,8 +33,7 @@ static bool create_new(struct output_file *output, const char *path, struct prob
         return true;
     }
     fail(problems, path, "cannot create it: %s. Name another file with -o", strerror(errno));
-    if (output->backup)
-        rename(output->backup, output->path);
+    output_undo(output);
     return false;
 }
 
@@ -46,14 +46,51 @@ static bool open_device(struct output_file *output, const char *path, struct pro
     return true;
 }
 
-bool output_create(struct output_file *output, const char *path, struct problems *problems)
+static bool open_standard_output(struct output_file *output, struct problems *problems)
+{
+    if (isatty(STDOUT_FILENO))
+        return fail(problems, NULL,
+                    "a recording is not for a terminal. Redirect it, or name a file with -o");
+    output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    return output->fd >= 0 ||
+           fail(problems, NULL, "cannot use standard output: %s", strerror(errno));
+}
+
+static bool stop_is_pending(void)
+{
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+            sigismember(&pending, SIGHUP));
+}
+
+static bool open_fifo(struct output_file *output, const char *path, struct problems *problems)
+{
+    enum { RETRY_US = 10000 };
+
+    while ((output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK)) < 0 && errno == ENXIO) {
+        if (stop_is_pending())
+            return fail(problems, path, "nothing reads from this FIFO. Start its reader");
+        usleep(RETRY_US);
+    }
+    return output->fd >= 0 ||
+           fail(problems, path, "cannot open it: %s. Name another file with -o", strerror(errno));
+}
+
+bool output_create(struct output_file *output, const char *path, bool may_be_pipe,
+                   struct problems *problems)
 {
     struct stat status;
     const bool exists = stat(path, &status) == 0;
 
-    *output = (struct output_file){.fd = -1};
-    if (same_text(path, "-") || (exists && S_ISFIFO(status.st_mode)))
-        return fail(problems, path, "auxcap cannot record into a pipe. Name a file with -o");
+    *output = (struct output_file){
+        .fd = -1, .is_pipe = same_text(path, "-") || (exists && S_ISFIFO(status.st_mode))};
+    if (output->is_pipe && !may_be_pipe)
+        return fail(problems, path, "this cannot go into a pipe. Name a file with -o");
+    if (output->is_pipe)
+        return same_text(path, "-") ? open_standard_output(output, problems)
+                                    : open_fifo(output, path, problems);
     if (exists && !S_ISREG(status.st_mode))
         return open_device(output, path, problems);
     if (!exists)
@@ -63,12 +100,36 @@ bool output_create(struct output_file *output, const char *path, struct problems
     return create_new(output, path, problems);
 }
 
+bool output_create_directory(struct output_file *output, const char *path,
+                             struct problems *problems)
+{
+    struct stat status;
+    const bool exists = stat(path, &status) == 0;
+
+    *output = (struct output_file){.fd = -1};
+    if (exists && !S_ISREG(status.st_mode))
+        return fail(problems, path,
+                    "it exists, and only a file is renamed to make room. Remove it, or name "
+                    "another with -o");
+    if (exists && !move_aside(output, path, problems))
+        return false;
+    output->directory = exists ? output->path : xstrdup(path);
+    output->path = xasprintf("%s/data", output->directory);
+    if (mkdir(output->directory, S_IRWXU) == 0)
+        chmod(output->directory, S_IRWXU);
+    return create_new(output, path, problems);
+}
+
 void output_undo(const struct output_file *output)
 {
-    if (output->backup)
-        rename(output->backup, output->path);
-    else if (output->path)
+    const char *place = text_or(output->directory, output->path);
+
+    if (output->fd >= 0 && output->path)
         unlink(output->path);
+    if (output->directory)
+        rmdir(output->directory);
+    if (output->backup)
+        rename(output->backup, place);
 }
 
 int output_close(struct output_file *output)
@@ -76,6 +137,7 @@ int output_close(struct output_file *output)
     const int error = output->fd >= 0 && close(output->fd) != 0 ? errno : 0;
 
     free(output->path);
+    free(output->directory);
     free(output->backup);
     *output = (struct output_file){.fd = -1};
     return error;

@@ -18,7 +18,10 @@ enum scope planned_scope(const struct planned_event *event)
 static bool any_event_has(const struct plan *plan, enum event_role role, enum scope scope)
 {
     array_each (event, &plan->events) {
-        if (event->role == role && !event->cpu_wide && (planned_scope(event) & scope))
+        const bool is_device =
+            role == ROLE_TRACE && plan->family && plan->family->target == TRACES_ITS_DEVICE;
+
+        if (event->role == role && !is_device && (planned_scope(event) & scope))
             return true;
     }
     return false;
@@ -27,6 +30,11 @@ static bool any_event_has(const struct plan *plan, enum event_role role, enum sc
 bool plan_is_software(const struct plan *plan)
 {
     return plan->family && plan->family->target == TRACES_IN_SOFTWARE;
+}
+
+bool is_trigger(const struct planned_event *event)
+{
+    return event->role == ROLE_PROBE && !event->in_trace_group;
 }
 
 bool plan_covers_kernel(const struct plan *plan)
@@ -40,7 +48,17 @@ void plan_context(const struct planner *planner, bool per_cpu)
     /* One thread's trace is in order as it is, and perf decodes it without time unless told. */
     const bool timed = per_cpu || planner->request->samples.count || planner->options->timestamp.on;
 
-    planner->plan->context = (struct trace_context){planner->plan->machine, per_cpu, timed};
+    planner->plan->context = (struct trace_context){planner->plan->machine, per_cpu, timed,
+                                                    asked_mode(planner->options)};
+}
+
+static void keep_to_cpus(struct event_config *config, const struct cpuset *cpus)
+{
+    if (config->cpus_known)
+        cpuset_intersect(&config->cpus, cpus);
+    else
+        config->cpus = *cpus;
+    config->cpus_known = true;
 }
 
 struct planned_event *plan_add_event(struct plan *plan, enum event_role role, const struct pmu *pmu,
@@ -51,13 +69,12 @@ struct planned_event *plan_add_event(struct plan *plan, enum event_role role, co
     event->role = role;
     event_config_init(&event->config, pmu, place);
     event->attr.fields.type = pmu ? pmu->type : PERF_TYPE_SOFTWARE;
-    if (!plan->host.known[HOST_ONLINE_CPUS])
-        return event;
-    if (event->config.cpus_known)
-        cpuset_intersect(&event->config.cpus, &plan->host.online);
-    else
-        event->config.cpus = plan->host.online;
-    event->config.cpus_known = true;
+    event->cpu_wide = plan->target.kind == TARGET_ALL_TASKS;
+    if (plan->host.known[HOST_ONLINE_CPUS])
+        keep_to_cpus(&event->config, &plan->host.online);
+    /* A task that is traced on one CPU may have mapped its code on another. */
+    if (plan->target.has_cpus && role != ROLE_SIDEBAND)
+        keep_to_cpus(&event->config, &plan->target.cpus);
     return event;
 }
 
@@ -139,6 +156,8 @@ static enum switch_records choose_switches(const struct planner *planner)
                             "without context switches, a decoder cannot tell which thread ran");
         return SWITCHES_NONE;
     }
+    if (plan->target.kind == TARGET_ALL_TASKS)
+        return SWITCHES_CPU_WIDE;
     /* Only a trace of the kernel runs through the switch itself and has to know the other side. */
     if (needed && plan->access.cpu_wide && any_event_has(plan, ROLE_TRACE, SCOPE_KERNEL))
         return SWITCHES_CPU_WIDE;
@@ -159,6 +178,16 @@ static void plan_sideband(const struct planner *planner)
 
         switches->attr.fields.context_switch = 1;
         switches->cpu_wide = true;
+        if (plan->target.has_cpus)
+            keep_to_cpus(&switches->config, &plan->target.cpus);
+    }
+    /* The kernel rewrites its own code, and a decoder has to keep up. */
+    if (plan->context.per_cpu && plan->access.cpu_wide &&
+        any_event_has(plan, ROLE_TRACE, SCOPE_KERNEL) && !plan->family->has_period) {
+        struct planned_event *patches = add_dummy(plan);
+
+        patches->attr.fields.text_poke = patches->attr.fields.ksymbol = 1;
+        patches->cpu_wide = patches->optional = true;
     }
 }
 
@@ -190,6 +219,43 @@ static uint64_t shared_sample_type(const struct plan *plan)
     return type;
 }
 
+static bool starts_with_exec(const struct plan *plan, const struct planned_event *event)
+{
+    /* A breakpoint is opened only after the exec, which settles its address. */
+    return plan->target.kind == TARGET_COMMAND && !event->cpu_wide &&
+           event->attr.fields.type != PERF_TYPE_BREAKPOINT &&
+           (event->role == ROLE_SIDEBAND || !plan->options->delay.value);
+}
+
+/* It follows aux_sample_size, and the system's header may not have it yet. */
+static void attr_set_aux_action(union event_attr *attr, uint32_t action)
+{
+    memcpy((char *)attr + offsetof(struct perf_event_attr, aux_sample_size) + sizeof(uint32_t),
+           &action, sizeof action);
+}
+
+/* On a hybrid CPU, -C can leave one kind of core with nothing to do. */
+static void drop_idle_events(const struct planner *planner)
+{
+    struct plan *plan = planner->plan;
+    const size_t planned = plan->events.count;
+
+    plan->events.count = 0;
+    for (size_t i = 0; i < planned; i++) {
+        struct planned_event *event = &plan->events.items[i];
+
+        if (!plan->target.has_cpus || cpuset_count(&event->config.cpus)) {
+            plan->events.items[plan->events.count++] = *event;
+        } else {
+            free(event->name);
+            event_config_free(&event->config);
+        }
+    }
+    if (planned && !plan->events.count)
+        problem_error(planner->problems, planner->options->cpus.place, "cpu",
+                      "none of these CPUs has the event. See \"auxcap list\" for each PMU's CPUs");
+}
+
 static void finish_attrs(struct plan *plan)
 {
     const uint32_t size = attr_size(plan);
@@ -198,11 +264,14 @@ static void finish_attrs(struct plan *plan)
         struct perf_event_attr *attr = &event->attr.fields;
 
         attr->size = size;
-        attr->sample_type |= shared_sample_type(plan);
+        if (event->role != ROLE_PROBE)
+            attr->sample_type |= shared_sample_type(plan);
         attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
         attr->sample_id_all = attr->disabled = 1;
-        attr->enable_on_exec = !event->cpu_wide;
-        attr->inherit = plan->context.per_cpu && !event->cpu_wide;
+        attr->enable_on_exec = starts_with_exec(plan, event);
+        attr->inherit =
+            plan->context.per_cpu && !event->cpu_wide && plan->target.kind != TARGET_THREADS;
+        attr_set_aux_action(&event->attr, event->config.aux_action);
         for (unsigned word = 0; word < CONFIG_WORDS; word++)
             event->attr.words[attr_config_index(word)] = event->config.words[word];
     }
@@ -243,21 +312,29 @@ void plan_build(struct plan *plan, const struct request *request, struct machine
     const struct planner planner = {plan, request, &request->options, problems};
     const struct sysfs *sysfs = machine_sysfs(machine);
 
-    *plan = (struct plan){.machine = machine, .host = host_read(sysfs)};
+    *plan =
+        (struct plan){.machine = machine, .host = host_read(sysfs), .options = &request->options};
     plan->access = access_of(&plan->host, sysfs_is_live(sysfs));
     plan_context(&planner, !request->options.per_thread.on);
 
+    plan_target(&planner);
     plan_trace(&planner);
     array_each (sample, &request->samples)
         plan_sample(&planner, sample);
+    drop_idle_events(&planner);
     if (plan->events.count) {
+        check_target(&planner);
+        plan_mode(&planner);
+        plan_filters(&planner);
         plan_sideband(&planner);
+        plan_probes(&planner);
         finish_attrs(plan);
     }
-    if (plan_is_software(plan))
-        return;
-    plan_buffers(&planner);
+    if (!plan_is_software(plan))
+        plan_buffers(&planner);
     if (plan->events.count)
+        plan_mode_sizes(&planner);
+    if (plan->events.count && !plan_is_software(plan))
         check_access(plan, problems);
 }
 
@@ -266,7 +343,13 @@ void plan_free(struct plan *plan)
     array_each (event, &plan->events) {
         free(event->name);
         event_config_free(&event->config);
+        code_place_free(&event->probe.place);
     }
+    array_each (filter, &plan->filters)
+        code_place_free(&filter->place);
+    free(plan->filters.items);
+    free(plan->filter_text);
+    free(plan->target.ids.items);
     free(plan->events.items);
     *plan = (struct plan){0};
 }

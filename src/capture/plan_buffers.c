@@ -55,23 +55,29 @@ static void count_rings(struct plan *plan)
     struct cpuset used = {0};
     size_t aux_rings = 0;
     bool known = true;
+    bool has_triggers = false;
+    const size_t threads = MAX(plan->target.threads, 1);
 
     array_each (event, &plan->events) {
         cpuset_unite(&used, &event->config.cpus);
         known &= event->config.cpus_known;
+        has_triggers |= is_trigger(event);
         if (event->role == ROLE_TRACE)
-            aux_rings += plan->context.per_cpu ? cpuset_count(&event->config.cpus) : 1;
+            aux_rings += plan->context.per_cpu ? cpuset_count(&event->config.cpus) : threads;
     }
     if (plan->context.per_cpu && !known)
         return;
     buffers->aux_rings = aux_rings;
-    buffers->data_rings = plan->context.per_cpu ? cpuset_count(&used) : MAX(aux_rings, 1);
+    buffers->data_rings = plan->context.per_cpu ? cpuset_count(&used) : MAX(aux_rings, threads);
+    if (has_triggers)
+        buffers->probe_rings = plan->context.per_cpu ? buffers->data_rings : threads;
 }
 
 static uint64_t locked_bytes(const struct buffer_plan *buffers)
 {
     return buffers->data_rings * (buffers->page_size + buffers->data_size) +
-           buffers->aux_rings * buffers->aux_size;
+           buffers->aux_rings * buffers->aux_size +
+           buffers->probe_rings * (buffers->page_size + PROBE_RING_SIZE);
 }
 
 /* Halves the largest ring that was left to its default, but none below `floor`, until all fit. */
@@ -111,7 +117,7 @@ static void check_lock_limit(const struct planner *planner)
 
 static void set_watermarks(struct plan *plan)
 {
-    if (!plan->family || !plan->family->wakeups_per_ring)
+    if (!plan->family || !plan->family->wakeups_per_ring || plan->context.mode != MODE_FULL)
         return;
     array_each (event, &plan->events) {
         if (event->role == ROLE_TRACE)
@@ -129,16 +135,25 @@ static uint64_t min_aux_size(const struct plan *plan, uint64_t page)
     return size;
 }
 
+static uint64_t preferred_aux_size(const struct plan *plan)
+{
+    const uint64_t snapshot = plan->options->snapshot.size;
+
+    if (plan->context.mode == MODE_SNAPSHOT && snapshot)
+        return round_up_to_power_of_two(MIN(snapshot, RING_SIZE_LIMIT));
+    return plan->family && plan->family->default_aux_size ? plan->family->default_aux_size
+                                                          : DEFAULT_AUX_SIZE;
+}
+
 void plan_buffers(const struct planner *planner)
 {
     struct plan *plan = planner->plan;
     struct buffer_plan *buffers = &plan->buffers;
     const uint64_t page =
         plan->host.known[HOST_PAGE_SIZE] ? plan->host.page_size : ASSUMED_PAGE_SIZE;
-    const uint64_t own_default = plan->family ? plan->family->default_aux_size : 0;
     const struct ring_rule rules[] = {
         {"aux_size", &planner->options->aux_size, min_aux_size(plan, page),
-         own_default ? own_default : DEFAULT_AUX_SIZE, &buffers->aux_size},
+         preferred_aux_size(plan), &buffers->aux_size},
         {"data_size", &planner->options->data_size, page, DEFAULT_DATA_SIZE, &buffers->data_size},
     };
 

@@ -64,7 +64,8 @@ static void settle_context(const struct planner *planner, const struct family *f
 
     planner->plan->family = family;
     if (family->target == TRACES_IN_SOFTWARE)
-        planner->plan->context = (struct trace_context){planner->plan->machine, .timed = true};
+        planner->plan->context = (struct trace_context){planner->plan->machine, .timed = true,
+                                                        .mode = asked_mode(planner->options)};
     if (family->target == TRACES_TASKS || family->target == TRACES_IN_SOFTWARE)
         return;
     if (is_given(per_thread->place) && per_thread->on != must_be_per_thread)
@@ -87,7 +88,8 @@ static void aim_at_device(const struct planner *planner, struct planned_event *e
 
     event->cpu_wide = true;
     config->cpus = (struct cpuset){0};
-    cpuset_add(&config->cpus, cpu);
+    if (cpu != NO_CPU)
+        cpuset_add(&config->cpus, cpu);
     if (modifiers->scope || modifiers->hypervisor || modifiers->guest || modifiers->host)
         problem_error(planner->problems, config->place, "scope",
                       "%s traces a device, which knows no user or kernel. Leave the modifiers out",
@@ -196,6 +198,8 @@ static bool has_online_cpu(const struct plan *plan, const struct pmu *pmu)
 
     if (plan->host.known[HOST_ONLINE_CPUS])
         cpuset_intersect(&cpus, &plan->host.online);
+    if (plan->target.has_cpus)
+        cpuset_intersect(&cpus, &plan->target.cpus);
     return pmu->cpus_source == PMU_ON_ALL_CPUS || cpuset_count(&cpus);
 }
 
@@ -220,7 +224,10 @@ static void select_pmus(const struct planner *planner, const struct event_reques
             pmus->items[kept++] = *pmu;
     }
     pmus->count = kept;
-    if (!kept)
+    if (!kept && planner->plan->target.has_cpus)
+        problem_error(planner->problems, planner->options->cpus.place, "cpu",
+                      "none of these CPUs has %s. See \"auxcap list\" for its CPUs", request->name);
+    else if (!kept)
         problem_error(planner->problems, request->place, NULL,
                       "no online CPU has %s. Bring one online, or load its driver", request->name);
 }
@@ -228,7 +235,7 @@ static void select_pmus(const struct planner *planner, const struct event_reques
 static void warn_of_untraced_cpus(const struct plan *plan, struct place place,
                                   struct problems *problems)
 {
-    struct cpuset untraced = plan->host.online;
+    struct cpuset untraced = plan->target.has_cpus ? plan->target.cpus : plan->host.online;
 
     array_each (event, &plan->events)
         cpuset_remove(&untraced, &event->config.cpus);

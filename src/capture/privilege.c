@@ -69,6 +69,15 @@ void privileges_lower(void)
     set_effective(false);
 }
 
+FILE *privileged_fopen(const char *path)
+{
+    privileges_raise();
+
+    FILE *file = fopen(path, "re");
+    privileges_lower();
+    return file;
+}
+
 bool privileges_drop(void)
 {
     if (geteuid() == 0)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 
 struct privileges {
     bool perfmon; /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
@@ -17,6 +18,9 @@ struct privileges privileges_read(void);
 
 void privileges_raise(void);
 void privileges_lower(void);
+
+/* For reading. What a file in /proc shows is decided when it is opened. */
+FILE *privileged_fopen(const char *path);
 
 /* For the command, before exec. False if something could not be dropped. */
 bool privileges_drop(void);

@@ -29,9 +29,8 @@ static const char *open_cause(const struct planned_event *event, int error)
         return "the command was killed before it could start";
     case EMFILE:
     case ENFILE:
-        return "each event needs a descriptor on each CPU. Raise the hard limit (ulimit -Hn), or "
-               "use "
-               "--per-thread";
+        return "each event needs a descriptor for each CPU and each thread that is attached to. "
+               "Raise the hard limit (ulimit -Hn), or use -a or --per-thread";
     case E2BIG:
         return "this kernel is too old for config3 and config4. Leave out the terms that use them";
     case EINVAL:
@@ -48,13 +47,43 @@ static const char *open_cause(const struct planned_event *event, int error)
     }
 }
 
-bool explain_open_failure(const struct planned_event *event, int cpu, int error,
+/* The causes that lie in how the event is tied to others, or to a task; or NULL. */
+static const char *special_cause(const struct planned_event *event, pid_t tid, int error)
+{
+    const bool is_refused = error == EINVAL || error == EOPNOTSUPP;
+
+    if (is_refused && event->config.aux_action)
+        return "this kernel's driver cannot pause a trace. intel_pt can from Linux 6.13";
+    if (is_refused && event->attr.fields.aux_sample_size)
+        return "this kernel cannot put trace in these samples. That needs Linux 5.5, and an event "
+               "of the CPU's or the kernel's own";
+    if (event->attr.fields.type == PERF_TYPE_BREAKPOINT &&
+        (is_refused || error == ENOSPC || error == ENOENT))
+        return "no hardware breakpoint is free, or Linux is older than 5.13. Stop the debugger, or "
+               "run as root for a probe";
+    if (error == EACCES && tid > 0 && !event->attr.fields.enable_on_exec)
+        return "a task that has changed its user or forbidden debugging needs CAP_PERFMON, and a "
+               "security module can forbid it too. Run as root";
+    return NULL;
+}
+
+bool explain_filter_failure(const struct plan *plan, int error, struct problems *problems)
+{
+    return fail(
+        problems, NULL,
+        "the kernel refuses the filter \"%s\" (%s). Its file must still be there, and a range "
+        "without one must lie in the kernel",
+        plan->filter_text, strerror(error));
+}
+
+bool explain_open_failure(const struct planned_event *event, pid_t tid, int cpu, int error,
                           struct problems *problems)
 {
     AUTO_FREE char *where = cpu == NO_CPU ? xstrdup("") : xasprintf(" on CPU %d", cpu);
 
     return problem_error(problems, event->config.place, NULL, "cannot open %s%s (%s): %s",
-                         event->name, where, strerror(error), open_cause(event, error));
+                         event->name, where, strerror(error),
+                         text_or(special_cause(event, tid, error), open_cause(event, error)));
 }
 
 bool explain_map_failure(const struct plan *plan, const struct planned_event *event, bool is_aux,

@@ -3,8 +3,9 @@
 
 #include "src/capture/plan.h"
 
-/* Both return false. */
-bool explain_open_failure(const struct planned_event *event, int cpu, int error,
+/* All return false. */
+bool explain_filter_failure(const struct plan *plan, int error, struct problems *problems);
+bool explain_open_failure(const struct planned_event *event, pid_t tid, int cpu, int error,
                           struct problems *problems);
 bool explain_map_failure(const struct plan *plan, const struct planned_event *event, bool is_aux,
                          int error, struct problems *problems);

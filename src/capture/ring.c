@@ -1,5 +1,7 @@
 #include "src/capture/ring.h"
 
+#include "pmu/base/alloc.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -8,13 +10,18 @@ uint64_t ring_position(const struct ring *ring)
     return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
 }
 
+uint64_t ring_head(const struct ring *ring)
+{
+    /* Acquire: the bytes below the head must not be read before the head itself. */
+    return __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
+}
+
 struct span ring_peek(const struct ring *ring)
 {
     if (!ring->size)
         return (struct span){0};
 
-    /* Acquire: the bytes below the head must not be read before the head itself. */
-    const uint64_t head = __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
+    const uint64_t head = ring_head(ring);
     const uint64_t tail = ring_position(ring);
     const size_t size = MIN(head - tail, ring->size);
     const size_t start = tail & (ring->size - 1);
@@ -46,5 +53,29 @@ void span_copy(struct span span, size_t offset, void *to, size_t size)
         to = mempcpy(to, (const uint8_t *)part->iov_base + skipped, taken);
         offset -= skipped;
         size -= taken;
+    }
+}
+
+void span_each_record(struct span records,
+                      void (*visit)(void *context, const struct perf_event_header *header,
+                                    struct cursor body),
+                      void *context)
+{
+    const size_t wrap = records.parts[0].iov_len;
+    struct perf_event_header header;
+
+    for (size_t offset = 0; offset < span_size(records); offset += header.size) {
+        span_copy(records, offset, &header, sizeof header);
+        if (header.size < sizeof header)
+            return;
+
+        const size_t start = offset + sizeof header, size = header.size - sizeof header;
+        const uint8_t *bytes = start < wrap ? (uint8_t *)records.parts[0].iov_base + start
+                                            : (uint8_t *)records.parts[1].iov_base + (start - wrap);
+        AUTO_FREE uint8_t *joined = start < wrap && start + size > wrap ? xcalloc(size, 1) : NULL;
+
+        if (joined)
+            span_copy(records, start, joined, size);
+        visit(context, &header, (struct cursor){.bytes = joined ? joined : bytes, .left = size});
     }
 }

@@ -19,6 +19,7 @@ bool signals_begin(struct signals *signals)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGCHLD);
+    sigaddset(&set, SIGUSR2);
     /* These two would kill auxcap where the failing write alone lets it finish the file. */
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
@@ -37,6 +38,7 @@ void signals_collect(struct signals *signals)
     struct signalfd_siginfo info;
 
     while (read(signals->fd, &info, sizeof info) == sizeof info) {
+        signals->wants_snapshot |= info.ssi_signo == SIGUSR2;
         if (info.ssi_signo == SIGINT || info.ssi_signo == SIGTERM || info.ssi_signo == SIGHUP) {
             signals->stop = (int)info.ssi_signo;
             signals->from_terminal = info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL;
@@ -56,5 +58,7 @@ void signals_end(struct signals *signals)
         signals_collect(signals);
         close(signals->fd);
     }
+    /* One that was meant for the recording must not kill the look at it. */
+    signal(SIGUSR2, SIG_IGN);
     signals_restore(signals);
 }

@@ -10,6 +10,7 @@ struct signals {
     struct sigaction original_sigchld;
     int stop;           /* the last signal that asked for a stop, or 0 */
     bool from_terminal; /* so the command has had it as well */
+    bool wants_snapshot;
 };
 
 bool signals_begin(struct signals *signals);

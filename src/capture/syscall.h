@@ -3,14 +3,15 @@
 
 #include "src/perfdata/layout.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
-/* perf_event_open(2): a descriptor, or -1 with errno set. */
-int open_event(const union event_attr *attr, pid_t pid, int cpu);
+/* perf_event_open(2): a descriptor, or -1 with errno set. `leader` is -1 outside a group. */
+int open_event(const union event_attr *attr, pid_t pid, int cpu, int leader);
 
 /* mmap(2) of an event's ring: its address, or NULL with errno set. */
-void *map_ring(int fd, uint64_t offset, size_t size);
+void *map_ring(int fd, uint64_t offset, size_t size, bool overwrite);
 
 uint64_t monotonic_ns(void);
 

@@ -16,8 +16,10 @@ option_table options_of(const struct command *command)
         array_push(&table)->option = *option;
     for (const struct record_option *option = record_option_table;
          command->takes_record_options && option->key; option++)
-        *array_push(&table) = (struct known_option){
-            {option->flag, option->letter, option->argument, option->help}, !option->argument};
+        *array_push(&table) =
+            (struct known_option){{option->flag, option->letter, option->argument, option->help},
+                                  !option->argument,
+                                  record_option_takes_suffix(option)};
     array_push(&table)->option = (struct cli_option){"--help", 'h', NULL, "show this help"};
     return table;
 }
@@ -34,7 +36,7 @@ static void show_help(const struct command *command, const option_table *table)
         AUTO_FREE char *letter = option->letter ? xasprintf("-%c,", option->letter) : xstrdup("");
         AUTO_FREE char *form = xasprintf("%s %s", option->name, text_or(option->argument, ""));
 
-        out_line(out, "  %-3s %-24s %s", letter, form, option->help);
+        out_line(out, "  %-3s %-25s %s", letter, form, option->help);
     }
 }
 
@@ -59,7 +61,9 @@ static struct getopt_tables make_getopt_tables(const struct command *command,
                             FIRST_LONG_CODE + (int)i};
         if (known->option.letter)
             text_append(&tables.letters, "%c%s", known->option.letter,
-                        known->option.argument ? ":" : "");
+                        known->option.argument ? ":"
+                        : known->takes_suffix  ? "::"
+                                               : "");
     }
     return tables;
 }

@@ -5,7 +5,8 @@
 
 struct known_option {
     struct cli_option option;
-    bool is_switch; /* it also takes =on or =off, to override a profile */
+    bool is_switch;    /* it also takes =on or =off, to override a profile */
+    bool takes_suffix; /* its short form may have a value joined to it */
 };
 
 typedef ARRAY_OF(struct known_option) option_table;

@@ -151,6 +151,10 @@ static int run(const struct arguments *arguments)
     verdict_list verdicts = {0};
     bool all_ok = true;
 
+    /* The command is only where functions are looked up. Anything else is likely a profile. */
+    if (arguments->operands[0] && !same_text(arguments->operands[-1], "--"))
+        return usage_error(&check_command, "check does not expect \"%s\". A profile follows -p",
+                           arguments->operands[0]);
     if (option_value(arguments, "--emit-profile") && option_value(arguments, "--json"))
         return usage_error(&check_command, "--emit-profile and --json exclude each other");
     array_each (option, &arguments->options) {
@@ -182,7 +186,7 @@ static int run(const struct arguments *arguments)
 
 const struct command check_command = {
     .name = "check",
-    .operands = "",
+    .operands = "[-- COMMAND]",
     .summary = "Validate a profile or events, and print what record would open",
     .options =
         (const struct cli_option[]){
@@ -193,6 +197,7 @@ const struct command check_command = {
             {0},
         },
     .takes_record_options = true,
+    .max_operands = -1,
     .usage_status = STATUS_USAGE,
     .run = run,
 };

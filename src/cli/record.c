@@ -4,6 +4,7 @@
 #include "src/capture/child.h"
 #include "src/cli/look.h"
 #include "src/cli/request_arguments.h"
+#include "src/cli/status_line.h"
 
 static int capture(struct plan *plan, const struct record_options *options,
                    const struct arguments *arguments, struct problems *problems)
@@ -13,7 +14,7 @@ static int capture(struct plan *plan, const struct record_options *options,
         .command = arguments->operands,
         .output = text_or(option_value(arguments, "--output"), DEFAULT_FILE),
         .argv = arguments->argv,
-        .show_problems = show_problems,
+        .view = &terminal_view,
     };
 
     if (is_given(plan->chosen_section) && !options->quiet.on)
@@ -22,8 +23,9 @@ static int capture(struct plan *plan, const struct record_options *options,
 
     const struct capture_result result = capture_run(&job, problems);
     show_problems(problems);
-    if (result.has_file)
-        take_a_look(job.output, options);
+    if (result.file)
+        take_a_look(result.file, options);
+    free(result.file);
     return result.status;
 }
 
@@ -39,8 +41,14 @@ static int run(const struct arguments *arguments)
         machine = machine_open(NULL, &problems);
         plan_build(&plan, &request, machine, &problems);
     }
-    if (!problems.errors && !arguments->operands[0])
-        usage_error(&record_command, "record needs a command to run: auxcap record -- COMMAND");
+    const bool to_pipe = same_text(text_or(option_value(arguments, "--output"), ""), "-");
+
+    if (!problems.errors && !arguments->operands[0] && plan.target.kind == TARGET_COMMAND)
+        usage_error(&record_command, "record needs a command to run, as in auxcap record -- "
+                                     "COMMAND; or --pid, -t, -a or -C");
+    else if (to_pipe && (request.options.split.on || request.options.kcore.on))
+        usage_error(&record_command,
+                    "--split and --kcore write several files, and so cannot go with -o -");
     else if (!problems.errors)
         status = capture(&plan, &request.options, arguments, &problems);
     show_problems(&problems);
@@ -52,12 +60,13 @@ static int run(const struct arguments *arguments)
 
 const struct command record_command = {
     .name = "record",
-    .operands = "-- COMMAND...",
-    .summary = "Record a command's trace into a perf.data file, then take a quick look",
+    .operands = "[-- COMMAND...]",
+    .summary = "Record trace into a perf.data file, then take a quick look",
     .options =
         (const struct cli_option[]){
             REQUEST_OPTIONS,
-            {"--output", 'o', "FILE", "where to record (" DEFAULT_FILE " unless told)"},
+            {"--output", 'o', "FILE",
+             "where to record (" DEFAULT_FILE " unless told; - for a pipe)"},
             {0},
         },
     .takes_record_options = true,

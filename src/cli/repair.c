@@ -46,7 +46,7 @@ static void repair_into(struct input *input, const char *path, struct problems *
     if (would_change_input(input, path)) {
         fail(problems, path, "writing it would change %s. Name another file with -o", input->name);
     } else if (repair_begin(&repair, input, problems)) {
-        if (output_create(&output, path, problems)) {
+        if (output_create(&output, path, false, problems)) {
             const int error = repair_write(&repair, output.fd);
 
             if (error) {

@@ -22,7 +22,8 @@ static void add_option(struct request *request, const struct given_option *given
         if (!same_text(option->flag, given->name))
             continue;
         record_option_apply(&request->options, option, given->value, place_of(given), problems);
-        request_note_option(request, option->key, given->value);
+        request_note_option(request, option->key,
+                            text_or(record_option_list(&request->options, option), given->value));
     }
 }
 
@@ -31,7 +32,7 @@ bool request_from_arguments(struct request *request, const struct arguments *arg
 {
     const char *profile = option_value(arguments, "--profile");
 
-    *request = (struct request){0};
+    *request = (struct request){.command = arguments->operands[0]};
     if (profile && !request_add_profile(request, profile, problems))
         return false;
     array_each (given, &arguments->options) {

@@ -261,7 +261,8 @@ int repair_write(struct repair *repair, int fd)
     if (!hostname->size)
         put_string(hostname, "unknown");
 
-    const int write_error = writer_finish(writer, &repair->sections, has_trace);
+    const int write_error =
+        writer_finish(writer, &repair->sections, has_trace ? INDEX_USEFUL : INDEX_NONE);
     return error ? error : reader->input->error ? reader->input->error : write_error;
 }
 

@@ -1,8 +1,10 @@
 #include "src/perfdata/writer.h"
 
 #include "pmu/base/number.h"
+#include "src/perfdata/records.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -15,6 +17,8 @@ struct claim {
 
 struct writer {
     int fd;
+    bool is_pipe;
+    pthread_mutex_t pipe_lock; /* held throughout an append to a pipe */
     pthread_mutex_t lock; /* guards what follows, but is not held while appended data is written */
     struct file_header header;
     uint64_t claimed_end;
@@ -23,6 +27,19 @@ struct writer {
     word_list trace_offsets; /* of the AUXTRACE records */
     int error;
 };
+
+#define IN_ORDER UINT64_MAX /* as an offset: wherever a pipe has got to */
+
+static ssize_t write_some(int fd, const struct iovec *parts, size_t count, uint64_t offset)
+{
+    ssize_t result;
+
+    if (offset != IN_ORDER)
+        return TEMP_FAILURE_RETRY(pwritev(fd, parts, (int)count, (off_t)offset));
+    while ((result = TEMP_FAILURE_RETRY(writev(fd, parts, (int)count))) < 0 && errno == EAGAIN)
+        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+    return result;
+}
 
 /* Returns 0 or an errno. Uses up `parts`. */
 static int write_at(int fd, struct iovec *parts, size_t count, uint64_t offset)
@@ -35,11 +52,11 @@ static int write_at(int fd, struct iovec *parts, size_t count, uint64_t offset)
         parts->iov_base = (char *)parts->iov_base + written;
         parts->iov_len -= written;
 
-        const ssize_t result = TEMP_FAILURE_RETRY(pwritev(fd, parts, (int)count, (off_t)offset));
+        const ssize_t result = write_some(fd, parts, count, offset);
         if (result <= 0)
             return result < 0 ? errno : EIO;
         written = (size_t)result;
-        offset += written;
+        offset += offset == IN_ORDER ? 0 : written;
     }
 }
 
@@ -108,6 +125,33 @@ struct writer *writer_start(int fd, const written_event_list *events)
     return writer;
 }
 
+struct writer *writer_start_pipe(int fd, const written_event_list *events)
+{
+    struct writer *writer = xcalloc(1, sizeof *writer);
+    struct buffer start = {0};
+
+    *writer = (struct writer){.fd = fd,
+                              .is_pipe = true,
+                              .pipe_lock = PTHREAD_MUTEX_INITIALIZER,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .failed_at = UINT64_MAX};
+    put_u64(&start, PERF_FILE_MAGIC);
+    put_u64(&start, PIPE_HEADER_SIZE);
+    array_each (event, events) {
+        const size_t record = record_begin(&start, RECORD_ATTR, 0);
+
+        put_bytes(&start, &event->attr, event->attr.fields.size);
+        put_bytes(&start, event->ids.items, event->ids.count * sizeof(uint64_t));
+        if (start.size - record <= RECORD_SIZE_LIMIT)
+            record_end(&start, record);
+        else
+            writer->error = E2BIG;
+    }
+    writer_append(writer, span_of(&start));
+    buffer_free(&start);
+    return writer;
+}
+
 static bool claim_space(struct writer *writer, struct claim *claim, uint64_t size, bool is_trace)
 {
     pthread_mutex_lock(&writer->lock);
@@ -143,12 +187,20 @@ static bool append(struct writer *writer, struct iovec *parts, size_t count, boo
 
     for (size_t i = 0; i < count; i++)
         size += parts[i].iov_len;
-    if (!claim_space(writer, &claim, size, is_trace))
-        return false;
+    if (writer->is_pipe)
+        pthread_mutex_lock(&writer->pipe_lock);
 
-    const int error = write_at(writer->fd, parts, count, claim.offset);
-    release_claim(writer, &claim, error);
-    return !error;
+    bool healthy = claim_space(writer, &claim, size, is_trace && !writer->is_pipe);
+    if (healthy) {
+        const int error =
+            write_at(writer->fd, parts, count, writer->is_pipe ? IN_ORDER : claim.offset);
+
+        release_claim(writer, &claim, error);
+        healthy = !error;
+    }
+    if (writer->is_pipe)
+        pthread_mutex_unlock(&writer->pipe_lock);
+    return healthy;
 }
 
 bool writer_append(struct writer *writer, struct span records)
@@ -177,8 +229,9 @@ bool writer_rewrite(struct writer *writer, uint64_t position, const struct buffe
     pthread_mutex_lock(&writer->lock);
 
     const uint64_t offset = writer->header.data.offset + position;
-    note_failure(writer, write_block(writer->fd, bytes->bytes, bytes->size, offset),
-                 writer->claimed_end);
+    if (!writer->is_pipe)
+        note_failure(writer, write_block(writer->fd, bytes->bytes, bytes->size, offset),
+                     writer->claimed_end);
 
     const bool healthy = !writer->error;
     pthread_mutex_unlock(&writer->lock);
@@ -190,7 +243,7 @@ bool writer_checkpoint(struct writer *writer)
     pthread_mutex_lock(&writer->lock);
 
     const uint64_t size = intact_end(writer) - writer->header.data.offset;
-    if (size != writer->header.data.size) {
+    if (size != writer->header.data.size && !writer->is_pipe) {
         writer->header.data.size = size;
         write_header(writer);
     }
@@ -273,16 +326,50 @@ static void cut_torn_write(const struct writer *writer, uint64_t data_end)
     (void)!ftruncate(writer->fd, (off_t)data_end);
 }
 
-int writer_finish(struct writer *writer, struct feature_sections *sections, bool has_trace)
+/* The index alone, as far back in the trace as it takes to fit. The first record is never given up.
+ */
+static void squeeze_in_index(struct writer *writer, uint64_t data_end)
+{
+    const word_list *offsets = &writer->trace_offsets;
+    struct feature_sections least = {0};
+    struct buffer *index = &least.bodies[FEATURE_AUXTRACE];
+
+    for (size_t kept = offsets->count;; data_end = offsets->items[--kept]) {
+        while (kept && offsets->items[kept - 1] >= data_end)
+            kept--;
+        writer->header.data.size = data_end - writer->header.data.offset;
+        write_header(writer);
+        index->size = 0;
+        put_index(index, *offsets, data_end);
+        if (write_sections(writer, &least, data_end))
+            break;
+        cut_torn_write(writer, data_end);
+        if (kept <= 1)
+            break;
+    }
+    buffer_free(index);
+}
+
+static void finish_file(struct writer *writer, struct feature_sections *sections,
+                        enum index_need index)
 {
     const uint64_t data_end = intact_end(writer);
 
     if (!writer_checkpoint(writer))
         cut_torn_write(writer, data_end);
-    if (has_trace)
+    if (index != INDEX_NONE)
         put_index(&sections->bodies[FEATURE_AUXTRACE], writer->trace_offsets, data_end);
-    if (!write_sections(writer, sections, data_end))
-        cut_torn_write(writer, data_end);
+    if (write_sections(writer, sections, data_end))
+        return;
+    cut_torn_write(writer, data_end);
+    if (index == INDEX_VITAL)
+        squeeze_in_index(writer, data_end);
+}
+
+int writer_finish(struct writer *writer, struct feature_sections *sections, enum index_need index)
+{
+    if (!writer->is_pipe)
+        finish_file(writer, sections, index);
 
     const int error = writer->error;
     free(writer->trace_offsets.items);

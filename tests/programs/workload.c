@@ -9,6 +9,11 @@
  *   cpu N         move to that CPU
  *   fork COUNT    that many processes run the remaining steps; so does "threads COUNT"
  *   nap           sleep for a moment
+ *   call MS       call timed_call(), which sleeps for so long
+ *   mark          call landmark()
+ *   await FILE    sleep until the file exists
+ *   breed COUNT   keep making threads, up to that many, and have each run the remaining steps
+ *   crash         die of SIGSEGV
  *   say TEXT      print a line
  *   interrupt     send SIGINT to the process group, as a terminal would
  *   kill SIGNAL   send that to auxcap
@@ -136,16 +141,41 @@ static void kill_recorder(long signal_number)
     kill(recorder, (int)signal_number);
 }
 
+__attribute__((noinline)) static void timed_call(long milliseconds)
+{
+    if (milliseconds)
+        usleep((useconds_t)milliseconds * 1000);
+}
+
+__attribute__((noinline)) static void landmark(long unused)
+{
+    __asm__ volatile("nop" : : "r"(unused));
+}
+
+static void crash(long unused)
+{
+    (void)unused;
+    raise(SIGSEGV);
+}
+
 static const struct step {
     const char *name;
     bool takes_number;
     void (*run)(long number);
 } steps[] = {
-    {"spin", true, spin},          {"trace", true, trace},
-    {"overflow", false, overflow}, {"flood", true, flood},
-    {"resume", false, resume},     {"cpu", true, move_to_cpu},
-    {"nap", false, nap},           {"interrupt", false, interrupt},
-    {"kill", true, kill_recorder}, {0},
+    {"spin", true, spin},
+    {"trace", true, trace},
+    {"overflow", false, overflow},
+    {"flood", true, flood},
+    {"resume", false, resume},
+    {"cpu", true, move_to_cpu},
+    {"nap", false, nap},
+    {"interrupt", false, interrupt},
+    {"kill", true, kill_recorder},
+    {"call", true, timed_call},
+    {"mark", false, landmark},
+    {"crash", false, crash},
+    {0},
 };
 
 static void *run_steps(void *words);
@@ -158,6 +188,28 @@ static void run_in_threads(long count, char **words)
         pthread_create(&threads[i], NULL, run_steps, words);
     for (long i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
+}
+
+/* Each thread makes the next, so that new ones come from those that are new themselves. */
+static void *breed(void *words)
+{
+    static long made;
+    pthread_t next;
+    const bool goes_on = ++made < strtol(((char **)words)[1], NULL, 0);
+
+    usleep(3000);
+    if (goes_on && pthread_create(&next, NULL, breed, words) != 0)
+        abort();
+    run_steps((char **)words + 2);
+    if (goes_on)
+        pthread_join(next, NULL);
+    return NULL;
+}
+
+static void await_file(const char *path)
+{
+    while (access(path, F_OK) != 0)
+        usleep(20000);
 }
 
 /* Returns only in the children. */
@@ -187,6 +239,10 @@ static void *run_steps(void *words)
             word += step->takes_number;
         } else if (strcmp(*word, "say") == 0) {
             dprintf(STDOUT_FILENO, "%s\n", *++word);
+        } else if (strcmp(*word, "await") == 0 && word[1]) {
+            await_file(*++word);
+        } else if (strcmp(*word, "breed") == 0) {
+            return breed(word);
         } else if (strcmp(*word, "fork") == 0) {
             fork_children(number);
             word++;

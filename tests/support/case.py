@@ -83,7 +83,7 @@ class Case(unittest.TestCase):
             self.assertLessEqual(set(wanted), set(found))
         if not found:
             self.skipTest(f"no perf {' or '.join(wanted)}; run `make deps`")
-        environment = {**os.environ, "HOME": str(self.scratch), "DEBUGINFOD_URLS": ""}
+        environment = {**os.environ, "DEBUGINFOD_URLS": ""}
         return [
             functools.partial(self.run_program, path, env=environment) for path in found.values()
         ]

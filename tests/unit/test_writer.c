@@ -119,7 +119,7 @@ TEST(threads_never_expose_a_hole)
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
 
-    assert_int_equal(writer_finish(fixture.writer, &sections, true), 0);
+    assert_int_equal(writer_finish(fixture.writer, &sections, INDEX_USEFUL), 0);
     assert_int_equal(sections.bodies[FEATURE_AUXTRACE].size, 8 + 16 * THREADS * CHUNKS_PER_THREAD);
     assert_int_equal(check_file(&fixture), THREADS * CHUNKS_PER_THREAD);
     feature_sections_free(&sections);
@@ -138,7 +138,7 @@ TEST(a_failed_write_leaves_what_was_intact)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, original.rlim_max});
     feed(&fixture);
 
-    const int error = writer_finish(fixture.writer, &sections, true);
+    const int error = writer_finish(fixture.writer, &sections, INDEX_USEFUL);
     setrlimit(RLIMIT_FSIZE, &original);
     assert_int_equal(error, EFBIG);
     assert_in_range(check_file(&fixture), 10, 40);

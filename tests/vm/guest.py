@@ -102,6 +102,7 @@ class Guest:
         self.install_program(self.architecture.build / "tests/workload", "/usr/bin/workload")
         for program in HOST_PROGRAMS if self.architecture.build == BUILD else []:
             self.install_program(program, program)
+        shutil.copytree(TOP / "profiles", self.root / "usr/share/auxcap/profiles")
         self.install_modules()
         for name, script in scripts.items():
             (self.root / "scenarios" / name).write_text(script)

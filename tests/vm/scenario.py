@@ -21,6 +21,16 @@ PRELUDE = """\
 driver() { for each; do echo "${each#*=}" >"/sys/module/fake_trace/parameters/${each%=*}"; done; }
 paranoid() { echo "$1" >/proc/sys/kernel/perf_event_paranoid; }
 as_user() { /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups "$@"; }
+made() { cat /sys/module/fake_trace/parameters/bytes; }
+await_trace() { goal=$(($(made) + $1)); while [ "$(made)" -lt $goal ]; do usleep 5000; done; }
+# Starts auxcap in the background as $recorder, and returns once it traces. tell() steers it.
+start() {
+    rm -f ctl ack ready; mkfifo -m 666 ctl ack ready; exec 4<>ack
+    $AS auxcap record --control fifo:ctl,ack --ready-fd 3 "$@" 3>ready 4>&- &
+    recorder=$!
+    read -r _ <ready
+}
+tell() { echo "$1" >ctl; dd bs=5 count=1 <&4 2>/dev/null | grep -q ack; }
 """
 
 selected = collections.defaultdict(dict)
@@ -88,6 +98,7 @@ class Scenario(Case):
         log = list(map(parse_log_line, self.text("driver").splitlines()))
         self.opens = [line for line in log if line.kind == "open"]
         self.rings = [line for line in log if line.kind == "ring"]
+        self.filters = [line for line in log if line.kind == "filter"]
 
     def text(self, name):
         return (self.folder / name).read_text()

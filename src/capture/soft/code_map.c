@@ -30,7 +30,7 @@ bool code_map_open(struct code_map *map, pid_t tid)
 static void free_mappings(struct mapping *mappings, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        free(mappings[i].path);
+        free(mappings[i].code.path);
     free(mappings);
 }
 
@@ -43,54 +43,26 @@ void code_map_close(struct code_map *map)
     free(map->pages);
 }
 
-static bool scan_field(const char **cursor, unsigned base, uint64_t *value)
-{
-    const bool scanned = scan_digits(cursor, base, value);
-
-    *cursor += **cursor != '\0';
-    return scanned;
-}
-
-/* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH". False unless it is executable. */
-static bool parse_line(const char *line, struct mapping *mapping)
-{
-    uint64_t major, minor;
-
-    *mapping = (struct mapping){0};
-    if (!scan_field(&line, 16, &mapping->range.start) ||
-        !scan_field(&line, 16, &mapping->range.end) || strnlen(line, 5) < 5 || line[2] != 'x')
-        return false;
-    mapping->protection =
-        (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) | PROT_EXEC;
-    mapping->shared = line[3] == 's';
-    line += strlen("rwxp ");
-    if (!scan_field(&line, 16, &mapping->offset) || !scan_field(&line, 16, &major) ||
-        !scan_field(&line, 16, &minor) || !scan_field(&line, 10, &mapping->inode))
-        return false;
-    mapping->major = (uint32_t)major;
-    mapping->minor = (uint32_t)minor;
-    mapping->path = xstrdup(line + strspn(line, " "));
-    return true;
-}
-
 static bool is_stable(const struct code_map *map, const struct mapping *mapping, pid_t tid,
                       const char *maps)
 {
     array_each (range, &map->patched) {
-        if (ranges_overlap(*range, mapping->range))
+        if (ranges_overlap(*range, mapping->code.range))
             return false;
     }
-    if (mapping->shared || mapping->protection & PROT_WRITE)
+    if (mapping->code.shared || mapping->code.protection & PROT_WRITE)
         return false;
-    return same_text(mapping->path, "[vdso]") ||
-           code_file_is_stable(mapping->path, mapping->inode, tid, maps);
+    return same_text(mapping->code.path, "[vdso]") ||
+           code_file_is_stable(mapping->code.path, mapping->code.inode, tid, maps);
 }
 
 static bool is_same(const struct mapping *left, const struct mapping *right)
 {
-    return left->range.start == right->range.start && left->range.end == right->range.end &&
-           left->offset == right->offset && left->inode == right->inode &&
-           left->protection == right->protection && left->shared == right->shared;
+    return left->code.range.start == right->code.range.start &&
+           left->code.range.end == right->code.range.end &&
+           left->code.offset == right->code.offset && left->code.inode == right->code.inode &&
+           left->code.protection == right->code.protection &&
+           left->code.shared == right->code.shared;
 }
 
 bool code_map_refresh(struct code_map *map, pid_t tid)
@@ -106,14 +78,14 @@ bool code_map_refresh(struct code_map *map, pid_t tid)
     map->mappings.items = NULL;
     map->mappings.count = 0;
     for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        if (!parse_line(line, &mapping))
+        if (!code_mapping_parse(line, &mapping.code))
             continue;
-        if (ranges_overlap(mapping.range, map->ignored)) {
-            free(mapping.path);
+        if (ranges_overlap(mapping.code.range, map->ignored)) {
+            free(mapping.code.path);
             continue;
         }
 
-        const struct mapping *known = code_map_find(&old, mapping.range.start);
+        const struct mapping *known = code_map_find(&old, mapping.code.range.start);
         mapping.is_new = !known || !is_same(&mapping, known);
         mapping.stable = mapping.is_new ? is_stable(map, &mapping, tid, text) : known->stable;
         stable_kept += !mapping.is_new && mapping.stable;
@@ -130,9 +102,10 @@ bool code_map_refresh(struct code_map *map, pid_t tid)
 void code_map_note_patch(struct code_map *map, struct address_range range)
 {
     array_each (mapping, &map->mappings) {
-        if (mapping->stable && ranges_overlap(mapping->range, range))
-            *array_push(&map->patched) = (struct address_range){
-                MAX(range.start, mapping->range.start), MIN(range.end, mapping->range.end)};
+        if (mapping->stable && ranges_overlap(mapping->code.range, range))
+            *array_push(&map->patched) =
+                (struct address_range){MAX(range.start, mapping->code.range.start),
+                                       MIN(range.end, mapping->code.range.end)};
     }
 }
 
@@ -142,9 +115,9 @@ const struct mapping *code_map_find(const struct code_map *map, uint64_t address
         const size_t middle = low + (high - low) / 2;
         const struct mapping *mapping = &map->mappings.items[middle];
 
-        if (address < mapping->range.start)
+        if (address < mapping->code.range.start)
             high = middle;
-        else if (address >= mapping->range.end)
+        else if (address >= mapping->code.range.end)
             low = middle + 1;
         else
             return mapping;
@@ -162,7 +135,7 @@ bool code_map_is_stable(const struct code_map *map, uint64_t address)
 bool code_map_touches(const struct code_map *map, struct address_range range)
 {
     array_each (mapping, &map->mappings) {
-        if (ranges_overlap(mapping->range, range))
+        if (ranges_overlap(mapping->code.range, range))
             return true;
     }
     return false;
@@ -173,8 +146,8 @@ bool code_map_has_stable_file(const struct code_map *map, const struct stat *fil
     struct stat mapped;
 
     array_each (mapping, &map->mappings) {
-        if (mapping->stable && mapping->inode == file->st_ino &&
-            stat(mapping->path, &mapped) == 0 && mapped.st_dev == file->st_dev)
+        if (mapping->stable && mapping->code.inode == file->st_ino &&
+            stat(mapping->code.path, &mapped) == 0 && mapped.st_dev == file->st_dev)
             return true;
     }
     return false;

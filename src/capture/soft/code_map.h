@@ -1,7 +1,7 @@
 /* A process's executable mappings, and which of them can be trusted not to change. */
 #pragma once
 
-#include "pmu/base/array.h"
+#include "src/capture/process.h"
 
 #include <sys/stat.h>
 
@@ -14,20 +14,8 @@ enum {
     CACHED_PAGES = 64,
 };
 
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
-
 struct mapping {
-    struct address_range range;
-    uint64_t offset;
-    uint32_t major, minor;
-    uint64_t inode;
-    uint32_t protection; /* PROT_* */
-    bool shared;
-    char *path;
-
+    struct code_mapping code;
     bool stable; /* it may run from a copy, and a decoder can read it from its file */
     bool is_new; /* in the last refresh */
 };

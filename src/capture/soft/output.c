@@ -3,8 +3,8 @@
 
 #include "pmu/base/text.h"
 #include "src/capture/syscall.h"
+#include "src/capture/task_records.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
 
 uint64_t session_time(struct session *session)
@@ -15,23 +15,34 @@ uint64_t session_time(struct session *session)
     return session->last_time;
 }
 
-void output_trace(struct session *session, struct task *task)
+void output_packets(struct session *session, struct trace_stream *stream, struct buffer *packets)
 {
-    struct buffer *packets = &task->encoder.packets;
+    struct writer *writer = session->job->file->writer;
 
     if (!packets->size)
         return;
-    if (!task->written)
-        task->buffer = session->buffers_used++;
+    if (!stream->has_number)
+        stream->number = session->buffers_used++;
+    stream->has_number = true;
 
-    const struct auxtrace_record record = {.offset = task->written,
+    const struct auxtrace_record record = {.offset = stream->written,
                                            .reference = session_time(session),
-                                           .buffer = task->buffer,
-                                           .tid = task->tid,
+                                           .buffer = stream->number,
+                                           .tid = stream->tid,
                                            .cpu = NO_CPU};
-    writer_append_trace(session->job->writer, record, span_of(packets));
-    task->written += packets->size;
+    if (writer)
+        writer_append_trace(writer, record, span_of(packets));
+    stream->written += packets->size;
     packets->size = 0;
+}
+
+void output_trace(struct session *session, struct task *task)
+{
+    task->stream.tid = task->tid;
+    if (keeps_history(session))
+        history_trim(session, task);
+    else
+        output_packets(session, &task->stream, &task->encoder.packets);
 }
 
 static void put_pair(struct buffer *records, pid_t first, pid_t second)
@@ -40,13 +51,25 @@ static void put_pair(struct buffer *records, pid_t first, pid_t second)
     put_u32(records, (uint32_t)second);
 }
 
-static void end_record(struct session *session, size_t start, pid_t pid, pid_t tid, uint64_t time)
+static uint64_t sample_type(const struct session *session)
+{
+    return session->job->events->plan->events.items[0].attr.fields.sample_type;
+}
+
+static struct trailer trailer_for(const struct session *session, pid_t pid, pid_t tid,
+                                  uint64_t time)
 {
     const struct event_set *events = session->job->events;
-    const struct trailer trailer = {
-        pid, tid, time, events->descriptors.items[events->descriptors.count - 1].id, NO_CPU};
 
-    put_trailer(&session->records, events->plan->events.items[0].attr.fields.sample_type, &trailer);
+    return (struct trailer){pid, tid, time,
+                            events->descriptors.items[events->descriptors.count - 1].id, NO_CPU};
+}
+
+static void end_record(struct session *session, size_t start, pid_t pid, pid_t tid, uint64_t time)
+{
+    const struct trailer trailer = trailer_for(session, pid, tid, time);
+
+    put_trailer(&session->records, sample_type(session), &trailer);
     record_end(&session->records, start);
 }
 
@@ -64,25 +87,11 @@ void output_name(struct session *session, const struct task *task, bool by_exec)
 static void output_mapping(struct session *session, const struct task *task,
                            const struct mapping *mapping)
 {
-    struct buffer *records = &session->records;
-    const size_t start = record_begin(records, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
-    const size_t body = records->size;
-    AUTO_FREE char *path = xstrndup(*mapping->path ? mapping->path : "//anon", PATH_MAX - 1);
+    const struct trailer trailer =
+        trailer_for(session, task->pid, task->tid, session_time(session));
 
-    put_pair(records, task->pid, task->tid);
-    put_u64(records, mapping->range.start);
-    put_u64(records, mapping->range.end - mapping->range.start);
-    put_u64(records, mapping->offset);
-    put_u32(records, mapping->major);
-    put_u32(records, mapping->minor);
-    put_u64(records, mapping->inode);
-    put_u64(records, 0); /* the inode's generation */
-    put_u32(records, mapping->protection);
-    put_u32(records, mapping->shared ? MAP_SHARED : MAP_PRIVATE);
-    put_padded_text(records, path, RECORD_ALIGNMENT);
-    mapped_files_add(session->job->files,
-                     (struct cursor){.bytes = records->bytes + body, .left = records->size - body});
-    end_record(session, start, task->pid, task->tid, session_time(session));
+    put_mapping(&session->records, &mapping->code, sample_type(session), &trailer,
+                &session->job->file->files);
 }
 
 void output_new_mappings(struct session *session, const struct task *task)
@@ -107,6 +116,7 @@ static void output_task_change(struct session *session, uint32_t type, pid_t pid
 
 void output_fork(struct session *session, const struct task *child, const struct task *parent)
 {
+    pid_set_add(&session->job->file->processes, child->pid);
     output_task_change(session, PERF_RECORD_FORK, child->pid, child->tid, parent);
 }
 
@@ -119,7 +129,7 @@ void output_gap(struct session *session, struct task *task)
 {
     const size_t start = record_begin(&session->records, PERF_RECORD_AUX, 0);
 
-    put_u64(&session->records, task->written + task->encoder.packets.size);
+    put_u64(&session->records, task->stream.written + task->encoder.packets.size);
     put_u64(&session->records, 0);
     put_u64(&session->records, PERF_AUX_FLAG_PARTIAL);
     end_record(session, start, task->pid, task->tid, session_time(session));
@@ -127,8 +137,10 @@ void output_gap(struct session *session, struct task *task)
 
 bool output_round(struct session *session)
 {
-    struct writer *writer = session->job->writer;
+    struct writer *writer = session->job->file->writer;
 
+    if (!writer)
+        return false;
     array_each (task, &session->tasks) {
         task_drain(session, *task);
         output_trace(session, *task);

@@ -20,6 +20,19 @@ struct system_call {
     uint64_t arguments[6];
 };
 
+/* Where a thread's trace goes in the file. */
+struct trace_stream {
+    pid_t tid;
+    bool has_number;
+    uint32_t number;
+    uint64_t written; /* with what a flight recorder has dropped */
+};
+
+struct ended_thread {
+    struct trace_stream stream;
+    struct buffer packets;
+};
+
 /* A thread. */
 struct task {
     pid_t tid;
@@ -31,8 +44,7 @@ struct task {
     uint32_t unread_entry; /* of its log */
 
     struct encoder encoder;
-    uint32_t buffer; /* its trace's number in the file */
-    uint64_t written;
+    struct trace_stream stream;
 
     struct system_call call;
     bool in_call;
@@ -50,7 +62,8 @@ struct session {
     uint64_t psb_period;
     uint64_t last_time;
     uint32_t buffers_used;
-    struct buffer records; /* sideband that is not in the file yet */
+    struct buffer records;               /* sideband that is not in the file yet */
+    ARRAY_OF(struct ended_thread) ended; /* whose trace awaits a snapshot */
     bool stopping;
 
     /* The last signal that reached the command itself. */
@@ -110,6 +123,9 @@ void adopt_space(struct session *session, struct task *task, const struct space 
 /* Rises with every call, so that all records and timestamps have one order. */
 uint64_t session_time(struct session *session);
 
+/* Writes them and empties the buffer. */
+void output_packets(struct session *session, struct trace_stream *stream, struct buffer *packets);
+/* The same for a task, unless its packets are kept for a snapshot. */
 void output_trace(struct session *session, struct task *task);
 void output_name(struct session *session, const struct task *task, bool by_exec);
 void output_new_mappings(struct session *session, const struct task *task);
@@ -119,3 +135,16 @@ void output_gap(struct session *session, struct task *task);
 
 /* Everything that is pending. False once the file cannot be written. */
 bool output_round(struct session *session);
+
+/* history.c: for snapshots. */
+
+static inline bool keeps_history(const struct session *session)
+{
+    return session->job->events->plan->context.mode == MODE_SNAPSHOT;
+}
+
+void history_trim(const struct session *session, struct task *task);
+/* Takes over its packets. */
+void history_keep_ended(struct session *session, struct task *task);
+void history_write(struct session *session);
+void history_free(struct session *session);

@@ -10,7 +10,8 @@
 #include <sys/wait.h>
 
 enum {
-    ROUND_MS = 200,
+    DIRECTOR_MS = 5, /* between its turns, which cost as much as a stop does */
+    SAME_SIGNAL_MS = 400,
     SIGNAL_GRACE_MS = 100, /* to see whether the command has had a signal too */
     RELEASE_PATIENCE_MS = 5000,
 };
@@ -79,7 +80,11 @@ static void take_one_stop(struct session *session, int timeout_ms)
 
     if (tid > 0)
         on_wait_status(session, tid, status);
-    else if (poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, timeout_ms) > 0)
+    else if (!session->stopping)
+        director_wait(session->job->director, timeout_ms);
+    else
+        poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, timeout_ms);
+    if (tid <= 0)
         signals_collect(signals);
     while (wake_one(session))
         ;
@@ -98,7 +103,7 @@ static bool is_asked_to_stop(struct session *session, uint64_t now_ms, uint64_t 
     if (!*asked_ms)
         *asked_ms = now_ms;
     if (signals->from_terminal || (session->command_signal == signals->stop &&
-                                   session->command_signal_ms + 2 * ROUND_MS >= *asked_ms)) {
+                                   session->command_signal_ms + SAME_SIGNAL_MS >= *asked_ms)) {
         signals->stop = 0;
         *asked_ms = 0;
         return false;
@@ -108,17 +113,16 @@ static bool is_asked_to_stop(struct session *session, uint64_t now_ms, uint64_t 
 
 static void follow(struct session *session)
 {
-    uint64_t next_round_ms = monotonic_ms() + ROUND_MS;
+    uint64_t next_turn_ms = 0;
     uint64_t asked_ms = 0;
 
     while (!session->job->child->ended) {
         take_one_stop(session, SIGNAL_GRACE_MS);
 
         const uint64_t now_ms = monotonic_ms();
-        if (now_ms >= next_round_ms) {
-            next_round_ms = now_ms + ROUND_MS;
-            signals_collect(session->job->signals);
-            if (!output_round(session))
+        if (now_ms >= next_turn_ms) {
+            next_turn_ms = now_ms + DIRECTOR_MS;
+            if (!director_act(session->job->director))
                 return;
         }
         if (is_asked_to_stop(session, now_ms, &asked_ms))
@@ -145,6 +149,33 @@ static void release_all(struct session *session)
     }
 }
 
+static bool set_enabled(void *context, bool enabled)
+{
+    const struct session *session = context;
+
+    (void)enabled;
+    problem_warning(
+        session->job->problems, NOWHERE, NULL,
+        "soft_pt cannot be disabled. To keep only parts of the trace, take snapshots (-S)");
+    return false;
+}
+
+static bool flush(void *session)
+{
+    return output_round(session);
+}
+
+static void take_snapshot(void *context, bool with_turn)
+{
+    struct session *session = context;
+
+    output_round(session);
+    history_write(session);
+    writer_checkpoint(session->job->file->writer);
+    if (with_turn)
+        data_file_turn(session->job->file);
+}
+
 void soft_record(const struct soft_job *job)
 {
     const struct event_config *config = &job->events->plan->events.items[0].config;
@@ -158,9 +189,12 @@ void soft_record(const struct soft_job *job)
         first->mode = TASK_NATIVE;
         first->is_claimed = true;
     }
+    director_begin(job->director, (struct source){&session, set_enabled, take_snapshot, flush});
     follow(&session);
     release_all(&session);
     output_round(&session);
+    director_end(job->director);
+    history_free(&session);
     buffer_free(&session.records);
     free(session.tasks.items);
 }

@@ -4,16 +4,14 @@
  */
 #pragma once
 
-#include "src/capture/build_ids.h"
-#include "src/capture/child.h"
-#include "src/capture/events.h"
+#include "src/capture/director.h"
 
 struct soft_job {
+    struct director *director;
     const struct event_set *events; /* never opened: they give the records their ids */
     struct child *child;
     struct signals *signals;
-    struct writer *writer;
-    struct mapped_files *files;
+    struct data_file *file;
     struct problems *problems;
 };
 
@@ -21,7 +19,7 @@ struct soft_job {
 bool soft_attach(const struct child *child, struct problems *problems);
 
 /*
- * Traces until the command ends, a signal asks for a stop, or the file cannot be written. Whatever
+ * Traces until the command ends, or a signal or the director stops it. Whatever
  * still runs then is left running, untraced.
  */
 void soft_record(const struct soft_job *job);

@@ -19,7 +19,7 @@ enum { BELOW_RED_ZONE = 256 };
 static uint64_t find_syscall_instruction(struct code_map *map)
 {
     for (size_t i = map->mappings.count; i-- > 0;) {
-        const struct address_range range = map->mappings.items[i].range;
+        const struct address_range range = map->mappings.items[i].code.range;
         uint8_t page[CODE_PAGE_SIZE];
 
         for (uint64_t address = range.start; address < range.end; address += sizeof page) {

@@ -67,6 +67,8 @@ void task_remove(struct session *session, struct task *task)
     task_drain(session, task);
     encoder_flush(&task->encoder);
     output_trace(session, task);
+    if (task->encoder.packets.size)
+        history_keep_ended(session, task);
     array_each (slot, &session->tasks) {
         if (*slot == task)
             *slot = session->tasks.items[--session->tasks.count];

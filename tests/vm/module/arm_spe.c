@@ -28,6 +28,12 @@ static void add_packet(struct stream *stream, u8 header, u64 payload)
 
 static void produce(struct stream *stream)
 {
+    enum { RECORD_LIMIT = 64 };
+    const size_t half = stream->ring_size / 2, to_the_half = half - stream->bytes % half;
+
+    /* As the real driver does, it pads so that each half of such a ring starts with a record. */
+    if (stream->overwrite && to_the_half < RECORD_LIMIT)
+        unit_add(stream, (u8[RECORD_LIMIT]){0}, to_the_half);
     add_packet(stream, 0xb0, BIT_ULL(63) | stream->sequence++); /* PC */
     add_packet(stream, 0x49, 0);                                /* a load */
     add_packet(stream, 0x52, 0x1e);                             /* that missed in L1 */

@@ -14,6 +14,7 @@ module_param_named(split, settings.split, bool, 0644);
 module_param_named(silent, settings.silent, bool, 0644);
 module_param_named(broken, settings.broken, bool, 0644);
 module_param_named(framed, settings.framed, bool, 0644);
+module_param_named(copy_aux, settings.copy_aux, ulong, 0644);
 module_param_named(hw_id, settings.hw_id, uint, 0644);
 
 static char log_text[65536];

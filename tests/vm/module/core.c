@@ -1,6 +1,7 @@
 /* What all the fake PMUs share: a timer that plays the hardware, writing into the AUX ring. */
 #include "fake_trace.h"
 
+#include <asm/irq_regs.h>
 #include <linux/crc32.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
@@ -8,6 +9,15 @@
 #include <linux/vmalloc.h>
 
 #define TICK ms_to_ktime(1)
+
+/* Debian's 6.12 has the core's half of pausing. The timer runs on, and looks at the event. */
+#ifdef PERF_PMU_CAP_AUX_PAUSE
+#define PAUSE_FLAGS (PERF_EF_PAUSE | PERF_EF_RESUME)
+#define PAUSE_CAPABILITY PERF_PMU_CAP_AUX_PAUSE
+#else
+#define PAUSE_FLAGS 0
+#define PAUSE_CAPABILITY 0
+#endif
 
 /* One trace runs on a CPU at a time. */
 struct tracer {
@@ -69,13 +79,18 @@ static void end_transfer(struct tracer *tracer, u64 flags)
     if (!tracer->stream)
         return;
     perf_aux_output_flag(&tracer->handle, flags);
+    if (tracer->stream->overwrite) {
+        tracer->handle.head += tracer->written;
+        if (!tracer->stream->pmu->head_counts)
+            tracer->handle.head &= tracer->stream->ring_size - 1;
+    }
     perf_aux_output_end(&tracer->handle, tracer->written);
     tracer->stream = NULL;
 }
 
 static size_t room_left(const struct tracer *tracer)
 {
-    return tracer->handle.size - tracer->written;
+    return tracer->stream->overwrite ? SIZE_MAX : tracer->handle.size - tracer->written;
 }
 
 static void write_unit(struct tracer *tracer, size_t size)
@@ -119,21 +134,59 @@ static bool write_tick(struct tracer *tracer)
     return true;
 }
 
+/* The kernel has turned each filter's file offset into an address in the running task. */
+static bool is_filtered_out(struct perf_event *event)
+{
+    const struct perf_addr_filters_head *filters = perf_event_addr_filters(event);
+    const unsigned long ip = get_irq_regs() ? instruction_pointer(get_irq_regs()) : 0;
+    const struct perf_addr_filter *filter;
+    bool has_ranges = false;
+    int i = 0;
+
+    if (!event->pmu->nr_addr_filters)
+        return false;
+    list_for_each_entry (filter, &filters->list, entry) {
+        const struct perf_addr_filter_range *range = &event->addr_filter_ranges[i++];
+
+        if (filter->action == PERF_ADDR_FILTER_ACTION_FILTER && ip - range->start < range->size)
+            return false;
+        has_ranges |= filter->action == PERF_ADDR_FILTER_ACTION_FILTER;
+    }
+    return has_ranges;
+}
+
+static bool is_paused(const struct perf_event *event)
+{
+#ifdef PERF_PMU_CAP_AUX_PAUSE
+    return READ_ONCE(event->hw.aux_paused);
+#else
+    return !event;
+#endif
+}
+
+static bool is_transfer_due(const struct tracer *tracer)
+{
+    const struct stream *stream = tracer->stream;
+
+    if (stream->overwrite)
+        return stream->pmu->head_counts && tracer->written >= stream->ring_size / 3;
+    return tracer->handle.head + tracer->written >= tracer->handle.wakeup ||
+           room_left(tracer) < stream->ring_size / 4;
+}
+
 static enum hrtimer_restart tick(struct hrtimer *timer)
 {
     struct tracer *tracer = container_of(timer, struct tracer, timer);
-    const struct perf_output_handle *handle = &tracer->handle;
     struct stream *stream = tracer->stream;
     bool has_room;
 
     if (!stream)
         return HRTIMER_NORESTART;
-    has_room = write_tick(tracer);
+    has_room = is_paused(tracer->event) || is_filtered_out(tracer->event) || write_tick(tracer);
     if (!has_room && !settings.silent) {
         lose_trace(stream);
         end_transfer(tracer, PERF_AUX_FLAG_TRUNCATED);
-    } else if (handle->head + tracer->written >= handle->wakeup ||
-               room_left(tracer) < stream->ring_size / 4) {
+    } else if (is_transfer_due(tracer)) {
         end_transfer(tracer, 0);
         begin_transfer(tracer);
     }
@@ -145,7 +198,8 @@ static void start_event(struct perf_event *event, int flags)
 {
     struct tracer *tracer = this_cpu_ptr(&tracers);
 
-    (void)flags;
+    if (flags & PAUSE_FLAGS)
+        return;
     event->hw.state = 0;
     if (tracer->event != event)
         return;
@@ -161,8 +215,7 @@ static void stop_event(struct perf_event *event, int flags)
     struct tracer *tracer = this_cpu_ptr(&tracers);
     const struct stream *stream = tracer->stream;
 
-    (void)flags;
-    if (tracer->event != event)
+    if (tracer->event != event || (flags & PAUSE_FLAGS))
         return;
     hrtimer_try_to_cancel(&tracer->timer);
     /* Like real hardware, it stops between packets if there is room. */
@@ -220,7 +273,8 @@ static void *setup_aux(struct perf_event *event, void **addresses, int count, bo
     struct page **pages;
     struct stream *stream;
 
-    if (overwrite || (size_t)count << PAGE_SHIFT < fake_of(event)->min_ring_size)
+    if ((overwrite && fake_of(event)->is_device) ||
+        (size_t)count << PAGE_SHIFT < fake_of(event)->min_ring_size)
         return NULL;
     pages = kvcalloc(count, sizeof *pages, GFP_KERNEL);
     stream = kzalloc(sizeof *stream, GFP_KERNEL);
@@ -232,6 +286,7 @@ static void *setup_aux(struct perf_event *event, void **addresses, int count, bo
                                   .cpu = event->cpu,
                                   .ring = vmap(pages, count, VM_MAP, PAGE_KERNEL),
                                   .ring_size = (size_t)count << PAGE_SHIFT,
+                                  .overwrite = overwrite,
                                   .needs_sync = true,
                                   .crc = ~0U};
     kvfree(pages);
@@ -247,10 +302,38 @@ static void free_aux(void *private)
 {
     struct stream *stream = private;
 
-    log_line("ring pmu=%s cpu=%d size=%zu bytes=%llu crc=%#x stalls=%u\n", stream->pmu->name,
-             stream->cpu, stream->ring_size, stream->bytes, ~stream->crc, stream->stalls);
+    log_line("ring pmu=%s cpu=%d size=%zu bytes=%llu crc=%#x stalls=%u made=%llu\n",
+             stream->pmu->name, stream->cpu, stream->ring_size, stream->bytes, ~stream->crc,
+             stream->stalls, stream->sequence);
     vunmap(stream->ring);
     kfree(stream);
+}
+
+static long copy_into_sample(struct perf_event *event, struct perf_output_handle *sample,
+                             unsigned long size)
+{
+    typeof(perf_output_copy_aux) *copy = (void *)settings.copy_aux; // NOLINT(*-int-to-ptr)
+    struct tracer *tracer = this_cpu_ptr(&tracers);
+    const unsigned long head = tracer->handle.head + tracer->written;
+
+    return copy && tracer->event == event && tracer->stream
+               ? copy(&tracer->handle, sample, head - size, head)
+               : 0;
+}
+
+static int check_filters(struct list_head *filters)
+{
+    const struct perf_addr_filter *filter;
+
+    list_for_each_entry (filter, filters, entry)
+        log_line("filter action=%d offset=%#lx size=%#lx in_file=%d\n", filter->action,
+                 filter->offset, filter->size, !!filter->path.dentry);
+    return 0;
+}
+
+static void sync_filters(struct perf_event *event)
+{
+    (void)event;
 }
 
 static int register_pmu(struct fake_pmu *fake)
@@ -258,8 +341,9 @@ static int register_pmu(struct fake_pmu *fake)
     fake->pmu = (struct pmu){
         .module = THIS_MODULE,
         .task_ctx_nr = fake->is_device ? perf_invalid_context : perf_sw_context,
-        .capabilities = PERF_PMU_CAP_EXCLUSIVE |
-                        (fake->is_device ? PERF_PMU_CAP_NO_EXCLUDE : PERF_PMU_CAP_ITRACE),
+        .capabilities =
+            PERF_PMU_CAP_EXCLUSIVE |
+            (fake->is_device ? PERF_PMU_CAP_NO_EXCLUDE : PERF_PMU_CAP_ITRACE | PAUSE_CAPABILITY),
         .event_init = init_event,
         .add = add_event,
         .del = delete_event,
@@ -268,6 +352,10 @@ static int register_pmu(struct fake_pmu *fake)
         .read = read_event,
         .setup_aux = setup_aux,
         .free_aux = free_aux,
+        .snapshot_aux = fake->goes_in_samples ? copy_into_sample : NULL,
+        .nr_addr_filters = fake->filters,
+        .addr_filters_validate = check_filters,
+        .addr_filters_sync = sync_filters,
     };
     return perf_pmu_register(&fake->pmu, fake->name, -1) ?: add_sysfs_files(fake);
 }

@@ -77,7 +77,8 @@ static void put_in_frames(struct stream *stream)
 
 static void produce(struct stream *stream)
 {
-    if (stream->needs_sync) /* ASYNC, TRACE_INFO, TRACE_ON */
+    if (stream->needs_sync ||
+        (stream->overwrite && stream->sequence % 64 == 0)) /* ASYNC, TRACE_INFO, TRACE_ON */
         unit_add(stream, "\0\0\0\0\0\0\0\0\0\0\0\x80\x01\x00\x04", 15);
     stream->needs_sync = false;
     unit_add(stream, "\x9d", 1); /* a long address */
@@ -86,5 +87,9 @@ static void produce(struct stream *stream)
         put_in_frames(stream);
 }
 
-struct fake_pmu fake_cs_etm = {
-    .name = "cs_etm", .files = files, .begin = begin, .produce = produce};
+struct fake_pmu fake_cs_etm = {.name = "cs_etm",
+                               .files = files,
+                               .head_counts = true,
+                               .filters = 8,
+                               .begin = begin,
+                               .produce = produce};

@@ -18,6 +18,7 @@ struct stream {
     int cpu;
     u8 *ring;
     size_t ring_size;
+    bool overwrite;
 
     u64 sequence;
     bool needs_sync; /* at the start, and after a gap */
@@ -41,6 +42,9 @@ struct fake_pmu {
     bool is_device;                           /* it takes no task events, and no scope */
     unsigned long cpus;                       /* a bit for each that it traces; 0 for all */
     size_t min_ring_size;
+    bool head_counts; /* in a ring that is overwritten; else the head is a position */
+    bool goes_in_samples;
+    unsigned int filters;
     int (*check_event)(struct perf_event *event);
 
     /* Called as a transfer begins. Returns flags for its AUX record. */
@@ -72,13 +76,14 @@ int log_init(void);
 
 /* Module parameters that a scenario may set. */
 struct settings {
-    unsigned int rate;  /* bytes for each millisecond that a traced task runs */
-    bool patient;       /* wait for the reader, so that a busy host cannot cause loss */
-    bool split;         /* end a transfer anywhere, not only between packets */
-    bool silent;        /* fill the ring without saying TRUNCATED */
-    bool broken;        /* fail at every start */
-    bool framed;        /* CoreSight's default sinks give frames */
-    unsigned int hw_id; /* announce CoreSight's trace IDs: 1 in version 0, 2 in version 0.1 */
+    unsigned int rate;      /* bytes for each millisecond that a traced task runs */
+    bool patient;           /* wait for the reader, so that a busy host cannot cause loss */
+    bool split;             /* end a transfer anywhere, not only between packets */
+    bool silent;            /* fill the ring without saying TRUNCATED */
+    bool broken;            /* fail at every start */
+    bool framed;            /* CoreSight's default sinks give frames */
+    unsigned long copy_aux; /* the address of perf_output_copy_aux, which is not exported */
+    unsigned int hw_id;     /* announce CoreSight's trace IDs: 1 in version 0, 2 in version 0.1 */
 };
 
 extern struct settings settings;

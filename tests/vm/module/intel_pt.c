@@ -62,5 +62,9 @@ static void produce(struct stream *stream)
         unit_add(stream, "", 1); /* PAD, for odd sizes */
 }
 
-struct fake_pmu fake_intel_pt = {
-    .name = "intel_pt", .files = files, .check_event = check_event, .produce = produce};
+struct fake_pmu fake_intel_pt = {.name = "intel_pt",
+                                 .files = files,
+                                 .goes_in_samples = true,
+                                 .filters = 2,
+                                 .check_event = check_event,
+                                 .produce = produce};

@@ -1,0 +1,115 @@
+#include "src/capture/drain_threads.h"
+
+#include "src/capture/priority.h"
+#include "src/capture/syscall.h"
+
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    STACK_SIZE = 256 * 1024,
+    CHECKPOINT_MS = 10, /* more often, updating the header would cost as much as a small drain */
+};
+
+struct worker {
+    struct drain_threads *pool;
+    pthread_t thread;
+    size_t first; /* it has this channel, and each `stride`th after it */
+    uint64_t checkpoint_ms;
+};
+
+struct drain_threads {
+    struct drain *drain;
+    int alarm;
+    int stop;
+    size_t stride;
+    size_t started;
+    struct worker workers[];
+};
+
+static void serve(struct worker *worker, struct channel *channel)
+{
+    struct drain *drain = worker->pool->drain;
+    const uint64_t max_size = drain->events->plan->options->max_size.value;
+    const uint64_t now_ms = monotonic_ms();
+    bool is_over = true;
+
+    pthread_mutex_lock(&channel->lock);
+    if (drain->file->writer) {
+        drain_channel(drain, channel);
+        is_over = max_size && data_file_size(drain->file) >= max_size;
+        if (now_ms >= worker->checkpoint_ms) {
+            is_over |= !writer_checkpoint(drain->file->writer);
+            worker->checkpoint_ms = now_ms + CHECKPOINT_MS;
+        }
+    }
+    pthread_mutex_unlock(&channel->lock);
+    if (is_over)
+        eventfd_write(worker->pool->alarm, 1);
+}
+
+static void *work(void *context)
+{
+    struct worker *worker = context;
+    const struct drain_threads *pool = worker->pool;
+    const channel_list *channels = &pool->drain->events->channels;
+    struct channel *own = &channels->items[worker->first];
+    const size_t count = (channels->count - worker->first + pool->stride - 1) / pool->stride;
+    AUTO_FREE struct pollfd *watches = xcalloc(count + 1, sizeof *watches);
+
+    priority_raise();
+    if (own->cpu != NO_CPU)
+        move_near(own->cpu);
+    for (size_t i = 0; i < count; i++)
+        watches[i] = channel_watch(&own[i * pool->stride]);
+    watches[count] = (struct pollfd){.fd = pool->stop, .events = POLLIN};
+
+    while (poll(watches, count + 1, -1) < 0 || !watches[count].revents) {
+        for (size_t i = 0; i < count; i++) {
+            if (watches[i].revents)
+                serve(worker, &own[i * pool->stride]);
+            watches[i] = channel_watch_again(&own[i * pool->stride], watches[i]);
+        }
+    }
+    return NULL;
+}
+
+struct drain_threads *drain_threads_start(struct drain *drain, int alarm, struct problems *problems)
+{
+    const size_t cpus = MAX(cpuset_count(&drain->events->plan->host.online), 1);
+    const size_t count = MIN(drain->events->channels.count, cpus);
+    struct drain_threads *pool = xcalloc(1, sizeof *pool + count * sizeof *pool->workers);
+    pthread_attr_t attributes;
+
+    *pool = (struct drain_threads){drain, alarm, eventfd(0, EFD_CLOEXEC), count, 0};
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    for (; pool->stop >= 0 && pool->started < count; pool->started++) {
+        struct worker *worker = &pool->workers[pool->started];
+
+        *worker = (struct worker){.pool = pool, .first = pool->started};
+        if (pthread_create(&worker->thread, &attributes, work, worker) != 0)
+            break;
+    }
+    pthread_attr_destroy(&attributes);
+    if (pool->started < count)
+        problem_warning(
+            problems, NOWHERE, NULL,
+            "only %zu of %zu threads could be started, so some buffers are emptied late. "
+            "Raise the limit on processes (ulimit -u)",
+            pool->started, count);
+    return pool;
+}
+
+void drain_threads_stop(struct drain_threads *threads)
+{
+    if (threads->stop >= 0) {
+        eventfd_write(threads->stop, 1);
+        for (size_t i = 0; i < threads->started; i++)
+            pthread_join(threads->workers[i].thread, NULL);
+        close(threads->stop);
+    }
+    free(threads);
+}

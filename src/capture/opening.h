@@ -1,0 +1,22 @@
+/* The steps of events_open(). */
+#pragma once
+
+#include "src/capture/events.h"
+
+#define ALL_TASKS ((pid_t)-1)
+
+enum opened {
+    OPENED,
+    OPENED_NOTHING, /* the thread has gone, or has inherited the event */
+    OPEN_FAILED,
+};
+
+/*
+ * Opens an event for one thread on each of its CPUs. `may_have_it` tells that the thread was made
+ * after the opening began.
+ */
+enum opened open_for_task(struct event_set *set, struct planned_event *event, pid_t tid,
+                          bool may_have_it, struct problems *problems);
+
+/* Opens the events for each thread of the target, and for those that appear meanwhile. */
+bool attach_to_target(struct event_set *set, struct problems *problems);

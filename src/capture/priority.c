@@ -1,0 +1,71 @@
+#include "src/capture/priority.h"
+
+#include "pmu/base/alloc.h"
+#include "pmu/base/cpuset.h"
+#include "pmu/base/file.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel's sched_attr, whose header clashes with libc's. */
+struct scheduling {
+    uint32_t size;
+    uint32_t policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice_ns, deadline_ns, period_ns;
+};
+
+static _Thread_local struct scheduling original;
+
+static bool set_scheduling(struct scheduling wanted)
+{
+    return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
+}
+
+void priority_raise(void)
+{
+    enum { SHORTEST_SLICE_NS = 100000 };
+
+    /* A user who has chosen a policy, as with chrt, keeps it. */
+    if (syscall(SYS_sched_getattr, 0, &original, sizeof original, 0) != 0 ||
+        original.policy != SCHED_OTHER)
+        return;
+
+    struct scheduling wanted = original;
+    /* From Linux 6.12, a thread with a shorter slice goes ahead of a running one when it wakes. */
+    wanted.slice_ns = SHORTEST_SLICE_NS;
+    if (!set_scheduling(
+            (struct scheduling){.size = sizeof wanted, .policy = SCHED_FIFO, .priority = 1}))
+        set_scheduling(wanted);
+}
+
+void priority_restore(void)
+{
+    if (original.size)
+        set_scheduling(original);
+}
+
+static bool read_neighbours(int cpu, const char *list, struct cpuset *near)
+{
+    AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/cpu%d/%s", cpu, list);
+    AUTO_FREE char *text = read_value(path);
+
+    return text && cpuset_parse(text, near);
+}
+
+void move_near(int cpu)
+{
+    struct cpuset near, allowed = {0};
+
+    /* Both are plain bitmaps. */
+    if ((!read_neighbours(cpu, "cache/index3/shared_cpu_list", &near) &&
+         !read_neighbours(cpu, "topology/package_cpus_list", &near)) ||
+        sched_getaffinity(0, sizeof allowed, (cpu_set_t *)&allowed) != 0)
+        return;
+    cpuset_intersect(&near, &allowed);
+    if (cpuset_count(&near))
+        sched_setaffinity(0, sizeof near, (cpu_set_t *)&near);
+}

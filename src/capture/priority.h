@@ -1,0 +1,10 @@
+/* Gets the calling thread to a ring before it is full. Whatever is not permitted is left. */
+#pragma once
+
+/* The lowest real-time priority, or else the shortest time slice. */
+void priority_raise(void);
+/* Back to what the thread had before. */
+void priority_restore(void);
+
+/* Onto the CPUs that share a cache with this one. */
+void move_near(int cpu);

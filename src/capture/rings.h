@@ -1,0 +1,8 @@
+/* Recording from the kernel's rings. */
+#pragma once
+
+#include "src/capture/director.h"
+
+/* Until the director, a signal or the command ends it. False if the command could not be started.
+ */
+bool rings_record(struct director *director, struct child *child);

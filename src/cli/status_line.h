@@ -1,0 +1,6 @@
+/* What `record` shows while it runs. */
+#pragma once
+
+#include "src/capture/capture.h"
+
+extern const struct capture_view terminal_view;
