@@ -108,8 +108,9 @@ char *profile_locate(const char *name, struct problems *problems)
 
     if (*name && !name[strspn(name, "0123456789,")])
         fail(problems, "-p",
-             "there is no profile \"%s\". Unlike in perf, -p names a profile here, not a process",
-             name);
+             "there is no profile \"%s\". Unlike in perf, -p names a profile here. To attach, use "
+             "--pid %s",
+             name, name);
     else
         fail(problems, "-p",
              "there is no file or installed profile \"%s\". See \"auxcap list --profiles\"", name);

@@ -67,7 +67,6 @@ enum trace_target {
 struct snapshot_rule {
     bool head_counts; /* the head is a running count, and AUX records mark fragments; else it is a
                          position */
-    uint32_t unit;    /* the size of every record, if they are alike; the ring's rest is unused */
     bool
         starts_at_halves; /* after a wrap, only the ring's middle and start surely begin a record */
     const char *sync_mark; /* the bytes at which a decoder can begin; may be NULL */
@@ -100,6 +99,7 @@ struct family {
     const char *time_term; /* turns its timestamps on; NULL if it has none */
     uint64_t sample_type;  /* what perf's decoder expects in the attr */
 
+    uint32_t record_size; /* if all are alike. None then crosses the end of a ring */
     uint64_t min_aux_size;
     uint64_t default_aux_size; /* 0 for the usual one */
     unsigned wakeups_per_ring; /* sets aux_watermark; 0 leaves it to the kernel */
@@ -154,6 +154,9 @@ struct family {
      */
     uint64_t (*file_config)(const struct event_config *config);
 
+    /* What to announce for a CPU that has trace with these AUX flags, if the kernel has not; or 0.
+     */
+    uint64_t (*stand_in_id)(int cpu, uint64_t aux_flags);
     /* Brings the words up to date, keeping their number. Returns a warning or NULL. */
     const char *(*update_info)(word_list *words, const hardware_id_list *ids);
 };

@@ -443,5 +443,6 @@ const struct family cs_etm_family = {
     .check = check,
     .write_info = cs_etm_write_info,
     .file_config = cs_etm_file_config,
+    .stand_in_id = cs_etm_stand_in_id,
     .update_info = cs_etm_update_info,
 };

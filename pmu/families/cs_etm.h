@@ -24,6 +24,7 @@ bool tracer_has_return_stack(const struct tracer *tracer);
 
 void cs_etm_write_info(const struct trace_run *run, word_list *words);
 const char *cs_etm_update_info(word_list *words, const hardware_id_list *ids);
+uint64_t cs_etm_stand_in_id(int cpu, uint64_t aux_flags);
 uint64_t cs_etm_file_config(const struct event_config *config);
 
 /* The AUXTRACE_INFO record has room for this many. */

@@ -7,6 +7,8 @@
 #define ETM4_MAGIC UINT64_C(0x4040404040404040)
 #define ETE_MAGIC UINT64_C(0x5050505050505050)
 
+#include <linux/perf_event.h>
+
 enum {
     INFO_VERSION = 1, /* perf 6.1 refuses 2, which only announces the HW_ID records */
     HEADER_WORDS = 3,
@@ -104,6 +106,24 @@ static uint64_t control_value(const struct event_config *config, const struct tr
            (bit_if(config, "retstack", ETM4_RETSTACK) & stack);
 }
 
+/* The ID that kernels without HW_ID records use, and the others prefer. */
+static uint64_t usual_id(int cpu)
+{
+    return 0x10 + 2 * (uint64_t)(cpu % 48);
+}
+
+/*
+ * Without HW_ID records, perf 6.12 refuses a file of raw trace in which a CPU has none. This is one
+ * of version 0.1, with a sink that the CPU has to itself.
+ */
+uint64_t cs_etm_stand_in_id(int cpu, uint64_t aux_flags)
+{
+    const bool is_raw =
+        (aux_flags & PERF_AUX_FLAG_PMU_FORMAT_TYPE_MASK) == PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW;
+
+    return is_raw ? bit(56) | (uint64_t)(cpu + 1) << 8 | usual_id(cpu) : 0;
+}
+
 static void add_block(word_list *words, const struct event_config *config, int cpu)
 {
     const struct tracer tracer = tracer_read(config->pmu, cpu);
@@ -111,9 +131,8 @@ static void add_block(word_list *words, const struct event_config *config, int c
     const uint64_t magic = tracer.kind == TRACER_ETM3  ? ETM3_MAGIC
                            : tracer.kind == TRACER_ETE ? ETE_MAGIC
                                                        : ETM4_MAGIC;
-    /* The ID that kernels without HW_ID records use, and the others prefer. */
-    const uint64_t usual_id = 0x10 + 2 * (uint64_t)(cpu % 48);
-    const uint64_t common[] = {magic, (uint64_t)cpu, 0, control_value(config, &tracer), usual_id};
+    const uint64_t common[] = {magic, (uint64_t)cpu, 0, control_value(config, &tracer),
+                               usual_id(cpu)};
     const uint64_t etm3[] = {tracer.ccer, tracer.idr};
     const uint64_t etm4[] = {tracer.idr0, tracer.idr1, tracer.idr2, tracer.idr8, tracer.authstatus};
 

@@ -32,7 +32,8 @@ const struct family intel_bts_family = {
     .target = TRACES_THREADS,
     .needs_perfmon = true, /* its records show kernel addresses whatever the scope */
     .min_aux_size = 8 * KIB,
-    .snapshots = &(const struct snapshot_rule){.unit = 24},
+    .snapshots = &(const struct snapshot_rule){0},
+    .record_size = 24,
     .map_hint = "For snapshots it must be one contiguous block",
     .explain_absence = explain_absence,
     .check = check,

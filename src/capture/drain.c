@@ -1,23 +1,14 @@
-#include "src/capture/drain.h"
+#include "src/capture/drain_records.h"
 
 #include "src/capture/syscall.h"
 
-#include <string.h>
 #include <sys/param.h>
 #include <time.h>
-
-#define NOT_FULL UINT64_MAX
 
 /* With less room than this in the data ring, the kernel may have had to drop an AUX record. */
 enum { AUX_RECORD_ROOM = 256 };
 
 enum { BARREN_RESTART_MS = 200 };
-
-/* What a pass found out about a trace's health. */
-struct signs {
-    bool may_have_stopped;
-    uint64_t full_at; /* the stream offset at which the AUX ring was full, or NOT_FULL */
-};
 
 /*
  * The Intel decoders take the top byte of each timestamp from this, so on x86 it has to be the TSC.
@@ -35,103 +26,6 @@ static uint64_t next_reference(struct drain *drain)
     const uint64_t reference = drain->last_reference = MAX(now, drain->last_reference + 1);
     pthread_mutex_unlock(&drain->lock);
     return reference;
-}
-
-/* All events have the same trailer. */
-static uint64_t sample_type(const struct drain *drain)
-{
-    return drain->events->plan->events.items[0].attr.fields.sample_type;
-}
-
-/* One look at a channel's rings. */
-struct pass {
-    struct drain *drain;
-    struct channel *channel;
-    struct signs *signs;
-    struct buffer *kept; /* if not NULL, it gets the records that are to go into the file */
-};
-
-static void count(struct drain *drain, uint64_t *total, uint64_t more)
-{
-    pthread_mutex_lock(&drain->lock);
-    *total += more;
-    pthread_mutex_unlock(&drain->lock);
-}
-
-/* Returns whether the record is held back, until a snapshot has its trace. */
-static bool note_aux_record(const struct pass *pass, struct cursor body)
-{
-    struct channel *channel = pass->channel;
-    const uint64_t offset = take_u64(&body);
-    const uint64_t size = take_u64(&body);
-    const uint64_t flags = take_u64(&body);
-
-    channel->last_trailer = trailer_of(body, sample_type(pass->drain));
-    if (pass->kept && size) {
-        snapshot_note_fragment(&channel->snapshots, &channel->aux,
-                               (struct marked_fragment){offset, size, flags});
-        return true;
-    }
-    if (flags & PERF_AUX_FLAG_TRUNCATED) {
-        pass->signs->may_have_stopped = true;
-        channel->reported_gap = offset + size;
-        if (pass->signs->full_at == offset + size)
-            pass->signs->full_at = NOT_FULL;
-        count(pass->drain, &pass->drain->gaps, 1);
-    }
-    return false;
-}
-
-static void note_hardware_id(struct drain *drain, struct cursor body)
-{
-    const int cpu = trailer_of(body, sample_type(drain)).cpu;
-    const struct hardware_id id = {cpu, take_u64(&body)};
-    bool is_new = true;
-
-    pthread_mutex_lock(&drain->lock);
-    array_each (known, &drain->hardware_ids)
-        is_new &= known->cpu != id.cpu;
-    if (is_new)
-        *array_push(&drain->hardware_ids) = id;
-    pthread_mutex_unlock(&drain->lock);
-}
-
-static void note_mapping(struct drain *drain, struct cursor body)
-{
-    pthread_mutex_lock(&drain->lock);
-    mapped_files_add(&drain->file->files, body);
-    pthread_mutex_unlock(&drain->lock);
-}
-
-static void note_loss(const struct pass *pass, struct cursor body)
-{
-    take_u64(&body); /* id */
-
-    const uint64_t lost = take_u64(&body);
-    pass->channel->reported_lost += lost;
-    count(pass->drain, &pass->drain->lost_records, lost);
-}
-
-static void inspect_record(void *context, const struct perf_event_header *header,
-                           struct cursor body)
-{
-    const struct pass *pass = context;
-    struct cursor fields = body;
-
-    if (header->type == PERF_RECORD_AUX && note_aux_record(pass, body))
-        return;
-    if (header->type == PERF_RECORD_MMAP2)
-        note_mapping(pass->drain, body);
-    else if (header->type == PERF_RECORD_FORK)
-        pid_set_add(&pass->drain->file->processes, (pid_t)take_u32(&fields));
-    else if (header->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
-        note_hardware_id(pass->drain, body);
-    else if (header->type == PERF_RECORD_LOST)
-        note_loss(pass, body);
-    if (pass->kept) {
-        put_bytes(pass->kept, header, sizeof *header);
-        put_bytes(pass->kept, body.bytes, body.left);
-    }
 }
 
 static void write_trace(struct drain *drain, const struct channel *channel, struct span trace,
@@ -155,7 +49,15 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
 
     if (!span_size(trace))
         return;
-    write_trace(drain, channel, trace, position);
+    /* perf counts off records from the start of each piece, and the padding at a wrap misleads it.
+     */
+    if (drain->events->plan->family->record_size && trace.parts[1].iov_len) {
+        write_trace(drain, channel, (struct span){{trace.parts[0]}}, position);
+        write_trace(drain, channel, (struct span){{trace.parts[1]}},
+                    position + trace.parts[0].iov_len);
+    } else {
+        write_trace(drain, channel, trace, position);
+    }
 
     /* An event that starts on a full ring stops in silence. Most drivers leave one byte unused. */
     const uint64_t size = channel->aux.size;
@@ -179,26 +81,11 @@ static void move_both(struct drain *drain, struct channel *channel, struct signs
         move_trace(drain, channel, signs);
     if (!span_size(records))
         return;
-    span_each_record(records, inspect_record,
-                     &(struct pass){drain, channel, signs, holds_back ? &kept : NULL});
+    drain_inspect(drain, channel, records, signs, holds_back ? &kept : NULL);
     writer_append(drain->file->writer, holds_back ? span_of(&kept) : records);
     buffer_free(&kept);
     if (ring_release(&channel->data, span_size(records)) + AUX_RECORD_ROOM > channel->data.size)
         signs->may_have_stopped |= channel->aux.size && plan->context.mode == MODE_FULL;
-}
-
-/* Appends a record of the kernel's kind, which the kernel had no room or no occasion to write. */
-static void add_record(struct drain *drain, const struct trailer *trailer, uint32_t type,
-                       const uint64_t *words, size_t word_count)
-{
-    struct buffer record = {0};
-    const size_t start = record_begin(&record, type, 0);
-
-    put_bytes(&record, words, word_count * sizeof *words);
-    put_trailer(&record, sample_type(drain), trailer);
-    record_end(&record, start);
-    writer_append(drain->file->writer, span_of(&record));
-    buffer_free(&record);
 }
 
 static void report_gap(struct drain *drain, struct channel *channel, uint64_t offset)
@@ -207,8 +94,8 @@ static void report_gap(struct drain *drain, struct channel *channel, uint64_t of
 
     if (offset == NOT_FULL || offset == channel->reported_gap)
         return;
-    add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words, COUNT_OF(words));
-    count(drain, &drain->gaps, 1);
+    drain_add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words, COUNT_OF(words));
+    drain_count(drain, &drain->gaps, 1);
     if (offset == ring_position(&channel->aux))
         channel->reported_gap = offset;
 }
@@ -282,8 +169,8 @@ static void report_unreported_loss(struct drain *drain, const struct channel *ch
 
     timeless.time = 0;
     if (lost > channel->reported_lost) {
-        add_record(drain, &timeless, PERF_RECORD_LOST, words, COUNT_OF(words));
-        count(drain, &drain->lost_records, lost - channel->reported_lost);
+        drain_add_record(drain, &timeless, PERF_RECORD_LOST, words, COUNT_OF(words));
+        drain_count(drain, &drain->lost_records, lost - channel->reported_lost);
     }
 }
 
@@ -304,7 +191,8 @@ static void add_fragments(struct drain *drain, struct channel *channel, uint64_t
                                   fragment->flags};
 
         if (fragment->end > start)
-            add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words, COUNT_OF(words));
+            drain_add_record(drain, &channel->last_trailer, PERF_RECORD_AUX, words,
+                             COUNT_OF(words));
     }
     channel->snapshots.fragments.count = 0;
 }
@@ -319,21 +207,9 @@ void drain_snapshot(struct drain *drain, struct channel *channel)
     if (!channel->aux.size)
         return;
 
-    const struct snapshot snapshot = snapshot_take(&channel->snapshots, &channel->aux,
-                                                   plan->family->snapshots, plan->snapshot_size);
+    const struct snapshot snapshot =
+        snapshot_take(&channel->snapshots, &channel->aux, plan->family, plan->snapshot_size);
     if (span_size(snapshot.bytes))
         write_trace(drain, channel, snapshot.bytes, snapshot.offset);
     add_fragments(drain, channel, snapshot.offset);
-}
-
-void drain_name_running_thread(struct drain *drain, const struct channel *channel)
-{
-    struct trailer timeless = channel->last_trailer;
-    const int32_t ids[] = {timeless.pid, timeless.tid};
-    uint64_t word;
-
-    timeless.time = 0;
-    memcpy(&word, ids, sizeof word);
-    if (channel->aux.size && timeless.tid >= 0)
-        add_record(drain, &timeless, PERF_RECORD_ITRACE_START, &word, 1);
 }

@@ -23,5 +23,5 @@ void drain_channel(struct drain *drain, struct channel *channel);
 void drain_channel_finally(struct drain *drain, struct channel *channel);
 void drain_snapshot(struct drain *drain, struct channel *channel);
 
-/* Tells a new file which thread the CPU was running. */
-void drain_name_running_thread(struct drain *drain, const struct channel *channel);
+/* Repeats for a new file what the kernel says only once: the trace IDs, and which thread runs. */
+void drain_introduce(struct drain *drain, struct channel *channel);

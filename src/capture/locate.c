@@ -122,8 +122,8 @@ static enum outcome search_file(struct search *search, const char *path, struct 
     const struct symbol *chosen = choose(search, &matches);
     const bool usable = chosen && !chosen->indirect;
     if (usable)
-        *place =
-            (struct code_place){NULL, path ? xstrdup(path) : NULL, chosen->offset, chosen->size};
+        *place = (struct code_place){NULL, path ? xstrdup(path) : NULL, chosen->offset,
+                                     chosen->size, file.code_start};
     else if (chosen)
         refuse(search->locator,
                "%s in %s only chooses the code that runs under its name. Name that code, as "
@@ -257,7 +257,7 @@ bool locate_file(const struct locator *locator, const char *file, struct code_pl
         fault = "it has no code to run";
     if (!fault)
         *place = (struct code_place){xstrdup(file), path ? xstrdup(path) : NULL, content.code_start,
-                                     content.code_end - content.code_start};
+                                     content.code_end - content.code_start, content.code_start};
     symbol_file_free(&content);
     return !fault || refuse(locator, "cannot use %s: %s. Name a program or a library",
                             text_or(path, "the kernel"), fault);

@@ -9,6 +9,7 @@ struct code_place {
     char *path;     /* NULL for the kernel */
     uint64_t start; /* an offset in the file, or the kernel's address */
     uint64_t size;
+    uint64_t code_start; /* of its file */
 };
 
 void code_place_free(struct code_place *place);

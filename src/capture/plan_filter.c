@@ -87,7 +87,8 @@ static bool locate_start(const struct locator *locator, const struct written_fil
     if (filter->file && !locate_file(locator, file, place))
         return false;
     free(place->name);
-    *place = (struct code_place){xstrdup(filter->start), place->path, address, 0};
+    *place =
+        (struct code_place){xstrdup(filter->start), place->path, address, 0, place->code_start};
     return true;
 }
 
@@ -142,11 +143,43 @@ static bool suits_the_trace(const struct plan *plan, const struct locator *locat
 #undef REFUSE
 }
 
+/*
+ * In a running process the kernel ties a filter to the first mapping that touches it, and the one
+ * before the code ends where the code's first whole page begins. Such a filter would match nothing.
+ */
+static bool avoid_earlier_mapping(const struct plan *plan, const struct locator *locator,
+                                  struct code_place *place)
+{
+    const uint64_t page = plan->host.known[HOST_PAGE_SIZE] ? plan->host.page_size : 4 * KIB;
+    const uint64_t first_safe = round_up(place->code_start, page) + 1;
+
+    if (!plan->target.ids.count || !place->path || !place->code_start || place->start >= first_safe)
+        return true;
+
+    const uint64_t cut = first_safe - place->start;
+    if (cut >= place->size)
+        return problem_error(
+            locator->problems, locator->place, locator->key,
+            "%s lies so near the start of the code that the kernel cannot filter on it in "
+            "a running process. Have auxcap start the command",
+            place->name);
+    if (cut > 1)
+        problem_warning(locator->problems, locator->place, locator->key,
+                        "the first %" PRIu64
+                        " bytes of %s go untraced, as the kernel cannot filter on them "
+                        "in a running process. Have auxcap start the command",
+                        cut, place->name);
+    place->start += cut;
+    place->size -= cut;
+    return true;
+}
+
 /* Takes over the filter's place. */
 static void add_filter(struct plan *plan, const struct locator *locator,
                        struct address_filter filter)
 {
-    if (suits_the_trace(plan, locator, &filter))
+    if (suits_the_trace(plan, locator, &filter) &&
+        avoid_earlier_mapping(plan, locator, &filter.place))
         *array_push(&plan->filters) = filter;
     else
         code_place_free(&filter.place);

@@ -118,7 +118,7 @@ static void take_snapshot(void *context, bool with_turn)
         data_file_turn(drain->file);
     array_each (channel, channels) {
         if (with_turn && drain->file->writer)
-            drain_name_running_thread(drain, channel);
+            drain_introduce(drain, channel);
         if (drain->enabled)
             channel_enable_trace(channel);
         channel->restarted = drain->enabled;
@@ -180,8 +180,10 @@ static bool start(struct rings *rings, struct child *child)
 {
     const struct plan *plan = rings->drain.events->plan;
 
-    if (plan->target.kind != TARGET_COMMAND)
+    if (plan->target.kind != TARGET_COMMAND) {
         data_file_add_processes(rings->drain.file);
+        flush(rings); /* of the sideband that has piled up meanwhile */
+    }
     if (!plan->options->delay.value) {
         lock_all(rings);
         enable(rings, plan->target.kind == TARGET_COMMAND);

@@ -69,9 +69,10 @@ static uint64_t last_sync_point(struct span span, const char *mark)
 }
 
 static struct snapshot take_by_position(struct snapshot_memory *memory, const struct ring *ring,
-                                        const struct snapshot_rule *rule, uint64_t limit)
+                                        const struct family *family, uint64_t limit)
 {
-    const uint64_t unit = MAX(rule->unit, 1);
+    const struct snapshot_rule *rule = family->snapshots;
+    const uint64_t unit = MAX(family->record_size, 1);
     const uint64_t length = ring->size - ring->size % unit;
     const uint64_t head = ring_head(ring) % length;
     const uint64_t advance = (head + length - memory->head) % length;
@@ -92,12 +93,12 @@ static struct snapshot take_by_position(struct snapshot_memory *memory, const st
 }
 
 struct snapshot snapshot_take(struct snapshot_memory *memory, const struct ring *ring,
-                              const struct snapshot_rule *rule, uint64_t limit)
+                              const struct family *family, uint64_t limit)
 {
     enum { FRAME_SIZE = 16 };
 
-    if (!rule->head_counts)
-        return take_by_position(memory, ring, rule, limit);
+    if (!family->snapshots->head_counts)
+        return take_by_position(memory, ring, family, limit);
 
     const uint64_t head = ring_head(ring);
     const uint64_t size = MIN(head - memory->end, MIN(ring->size, limit - limit % FRAME_SIZE));

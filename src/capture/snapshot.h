@@ -27,7 +27,7 @@ struct snapshot {
 
 /* The newest bytes since the last snapshot, up to `limit`. */
 struct snapshot snapshot_take(struct snapshot_memory *memory, const struct ring *ring,
-                              const struct snapshot_rule *rule, uint64_t limit);
+                              const struct family *family, uint64_t limit);
 
 /* Keeps a fragment for as long as the ring can hold any of it. */
 void snapshot_note_fragment(struct snapshot_memory *memory, const struct ring *ring,

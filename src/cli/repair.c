@@ -30,7 +30,7 @@ static void show_outcome(const struct input *input, const char *path, const stru
 {
     out_line(&standard_error, "%s: %" PRIu64 " record%s, with %s of trace.", path, repair->records,
              plural(repair->records), size_text(repair->trace_bytes).text);
-    if (repair->was_complete)
+    if (repair->was_complete && !repair->is_pipe)
         out_line(&standard_error, "%s was complete already.", input->name);
     else if (repair->dropped_bytes)
         out_line(&standard_error,

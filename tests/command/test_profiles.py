@@ -8,6 +8,7 @@ ETM = {"armv9-ete-trbe", "juno-biglittle"}
 SPE = {"armv9-ete-trbe", "kunpeng", "neoverse-n1"}
 WORKS_ON = {
     "branches": PT | ETM,
+    "flight-recorder": PT | ETM,
     "autofdo": PT | ETM,
     "timing": (PT | ETM) - {"broadwell"},
     "ptwrite": PT - {"broadwell", "skylake-laptop"},

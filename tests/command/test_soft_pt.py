@@ -54,10 +54,10 @@ class SoftCase(Case):
 
     def scripts(self, *options):
         """`perf script` of each perf. Separate debug files, which 6.12 misreads, are hidden."""
-        # With a symfs, perf looks there for the copy of the vdso that it makes in /tmp.
-        if not (self.scratch / "symfs/tmp").exists():
+        # With a symfs, perf looks there for the cache that has the vdso.
+        if not (self.scratch / "symfs").exists():
             (self.scratch / "symfs").mkdir()
-            (self.scratch / "symfs/tmp").symlink_to("/tmp")
+            (self.scratch / "symfs/.debug").symlink_to(os.path.expanduser("~/.debug"))
         for record in perfdata.File(self.path).of_type(perfdata.MMAP2):
             name = record.body[64:].split(b"\0")[0].decode()
             link = self.scratch / f"symfs/{name}"

@@ -209,7 +209,7 @@ static void *breed(void *words)
 static void await_file(const char *path)
 {
     while (access(path, F_OK) != 0)
-        usleep(20000);
+        usleep(100000);
 }
 
 /* Returns only in the children. */

@@ -44,7 +44,8 @@ def call(*argv, **options):
 
 
 class Guest:
-    def __init__(self, name):
+    def __init__(self, name, more_programs=None):
+        self.more_programs = more_programs or {}
         self.name = name
         self.architecture = ARCHITECTURES[name.split("-")[1]]
         self.packages = TOP / ".cache/kernels" / name
@@ -102,6 +103,8 @@ class Guest:
         self.install_program(self.architecture.build / "tests/workload", "/usr/bin/workload")
         for program in HOST_PROGRAMS if self.architecture.build == BUILD else []:
             self.install_program(program, program)
+        for name, program in self.more_programs.items():
+            self.install_program(program, f"/usr/bin/{name}")
         shutil.copytree(TOP / "profiles", self.root / "usr/share/auxcap/profiles")
         self.install_modules()
         for name, script in scripts.items():

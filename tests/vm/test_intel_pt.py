@@ -193,7 +193,7 @@ class Draining(Numbers):
     @script(
         """
         driver split=1 rate=997
-        auxcap record -e intel_pt//u -m ,8K -- workload trace 200000
+        taskset 1 auxcap record -e intel_pt//u -m ,8K -- workload cpu 1 trace 200000
     """
     )
     def test_packets_that_straddle_records(self):

@@ -20,7 +20,7 @@ class Bts:
         self.assertCountsUp([int(packet["from"], 16) - 0x400000 for packet in packets])
         self.assertEqual([packet["predicted"] for packet in packets[:4]], [0, 1, 0, 1])
 
-    @script("auxcap record -e intel_bts//u -- workload trace 20000")
+    @script("auxcap record -e intel_bts//u -m ,16K -- workload trace 100000")
     def test_perf_reads_it(self):
         self.assertPerfListsTheSame()
         for perf in self.perfs():

@@ -102,4 +102,5 @@ class Privileges:
         summary = self.json("summary", self.path)
         self.assertEqual((len(summary["threads"]), summary["partial"]), (7, 0))
         self.assertTrue(self.file.of_type(perfdata.MMAP2))
-        self.assertRegex(self.text("setuid"), r"(?s)ran \d+.*lose its privileges")
+        self.assertRegex(self.text("setuid"), r"ran \d+")
+        self.assertIn("lose its privileges", self.text("setuid"))

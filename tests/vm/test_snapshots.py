@@ -168,6 +168,24 @@ class SnapshotsOnArm(Wraps):
         self.assertPerfLists(ETM, range(ring.made - 800, ring.made))
 
 
+@on_kernels("6.12-amd64")
+class SplitOnArm(Sequences):
+    @script(
+        """
+        driver hw_id=2
+        start -e cs_etm//u --split -m ,16K -- taskset 2 workload spin 60000
+        for i in 1 2; do await_trace 50000; tell snapshot; done
+        tell stop; wait $recorder
+    """
+    )
+    def test_each_file_has_the_trace_ids(self):
+        path = self.folder / "perf.data.2"
+        self.assertIn(
+            0x10, [record.body[0] for record in perfdata.File(path).of_type(perfdata.HW_ID)]
+        )
+        self.assertPerfLists(ETM, self.snapshots(ETM, path)[-1], path)
+
+
 def on_call(user, options, steps):
     """Nothing but a probe can take a snapshot that has its successor at the exit."""
     return script(

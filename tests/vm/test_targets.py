@@ -193,8 +193,11 @@ class Steering(Sequences):
     def test_pipe(self):
         self.assertIn("hello", self.stderr)
         self.assertIntactThroughAPipe(PT)
-        for lines in self.decoded_by_perf(self.folder / "piped"):
-            self.assertEqual(len(lines), sum(ring.made for ring in self.rings))
+        for perf in self.perfs():
+            done = perf(
+                "script", "--itrace=w", "-i", "-", input=(self.folder / "piped").read_bytes()
+            )
+            self.assertEqual(done.stdout.count("payload"), sum(ring.made for ring in self.rings))
 
     def assertIntactThroughAPipe(self, family):
         self.path = self.scratch / "whole.data"
@@ -222,7 +225,7 @@ class Steering(Sequences):
         status=$?
         echo 0 >/proc/sys/kernel/sched_schedstats
         grep -E ' (_stext|_etext|schedule|fake_trace_init|add_sync_point|tick)($|\t)' /proc/kallsyms >symbols
-        auxcap record --kcore true 2>again
+        auxcap record --kcore -e cpu-clock true 2>again
         exit $status
     """
     )

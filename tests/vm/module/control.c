@@ -12,6 +12,7 @@ module_param_named(rate, settings.rate, uint, 0644);
 module_param_named(patient, settings.patient, bool, 0644);
 module_param_named(split, settings.split, bool, 0644);
 module_param_named(silent, settings.silent, bool, 0644);
+module_param_named(blank, settings.blank, bool, 0644);
 module_param_named(broken, settings.broken, bool, 0644);
 module_param_named(framed, settings.framed, bool, 0644);
 module_param_named(copy_aux, settings.copy_aux, ulong, 0644);

@@ -108,11 +108,25 @@ static void write_unit(struct tracer *tracer, size_t size)
     atomic_add((int)size, &total_bytes);
 }
 
+static bool write_blank_tick(struct tracer *tracer)
+{
+    const size_t size = min_t(size_t, settings.rate, room_left(tracer));
+
+    tracer->written += size;
+    tracer->stream->bytes += size;
+    tracer->stream->stalled = false;
+    atomic_add((int)size, &total_bytes);
+    return settings.patient || size == settings.rate;
+}
+
 /* Returns false if the ring is full. */
 static bool write_tick(struct tracer *tracer)
 {
     struct stream *stream = tracer->stream;
 
+    if (settings.blank)
+        return (settings.patient && room_left(tracer) < stream->ring_size / 4) ||
+               write_blank_tick(tracer);
     for (size_t done = 0, size; done < settings.rate; done += size) {
         const size_t room = room_left(tracer);
 
@@ -170,6 +184,9 @@ static bool is_transfer_due(const struct tracer *tracer)
 
     if (stream->overwrite)
         return stream->pmu->head_counts && tracer->written >= stream->ring_size / 3;
+    /* PTT hands over each of its DMA buffers as it fills. These are smaller. */
+    if (stream->pmu->min_ring_size && tracer->written >= SZ_32K)
+        return true;
     return tracer->handle.head + tracer->written >= tracer->handle.wakeup ||
            room_left(tracer) < stream->ring_size / 4;
 }
@@ -182,7 +199,8 @@ static enum hrtimer_restart tick(struct hrtimer *timer)
 
     if (!stream)
         return HRTIMER_NORESTART;
-    has_room = is_paused(tracer->event) || is_filtered_out(tracer->event) || write_tick(tracer);
+    has_room = current->in_execve || is_paused(tracer->event) || is_filtered_out(tracer->event) ||
+               write_tick(tracer);
     if (!has_room && !settings.silent) {
         lose_trace(stream);
         end_transfer(tracer, PERF_AUX_FLAG_TRUNCATED);

@@ -80,6 +80,7 @@ struct settings {
     bool patient;           /* wait for the reader, so that a busy host cannot cause loss */
     bool split;             /* end a transfer anywhere, not only between packets */
     bool silent;            /* fill the ring without saying TRUNCATED */
+    bool blank;             /* only move the head, which like real hardware costs the CPU nothing */
     bool broken;            /* fail at every start */
     bool framed;            /* CoreSight's default sinks give frames */
     unsigned long copy_aux; /* the address of perf_output_copy_aux, which is not exported */
