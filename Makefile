@@ -40,7 +40,12 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pro
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
 ALL_CFLAGS = $(LANGUAGE) -pthread $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXTRA_CFLAGS)
 ALL_LDFLAGS = -pthread $(if $(filter 1,$(STATIC)),-static) $(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS)
-LIBRARIES = -linih -lcap -lpfm
+LIBRARIES = -linih -lcap
+# Otherwise libpfm4 and OpenCSD are loaded when they are needed.
+ifeq ($(STATIC),1)
+ALL_CFLAGS += -DSTATIC_BUILD
+LIBRARIES += -lpfm
+endif
 
 # For a cross build, `make deps` unpacks the other architecture's libraries here.
 TRIPLET = $(notdir $(CROSS_COMPILE:%-=%))

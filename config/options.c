@@ -51,7 +51,7 @@ const struct record_option record_option_table[] = {
      "seconds, or a time such as 250ms", FIELD(duration), parse_duration},
     {"max_size", "--max-size", 0, "SIZE", "stop once so much is recorded",
      A_SIZE, FIELD(max_size), parse_byte_size},
-    {"control", "--control", 0, "fifo:CTL[,ACK]", "obey enable, disable, snapshot, stop and ping",
+    {"control", "--control", 0, "ENDS", "take perf's commands from fifo:CTL[,ACK] or fd:N[,M]",
      "fifo:CTL[,ACK] or fd:N[,M]", FIELD(control), parse_text},
     {"ready_fd", "--ready-fd", 0, "N", "write a line to that descriptor once tracing is live",
      "the number of an open descriptor, such as 3", FIELD(ready_fd), parse_descriptor},

@@ -14,6 +14,7 @@ enum libpfm_result {
     LIBPFM_FOUND,
     LIBPFM_UNKNOWN_NAME,
     LIBPFM_BAD_ATTRIBUTES, /* the event exists, but not with these unit masks or modifiers */
+    LIBPFM_ABSENT,         /* the library is not installed */
 };
 
 /* `reason` gets libpfm4's own words for a failure. */

@@ -59,11 +59,14 @@ void mapped_files_add(struct mapped_files *files, struct cursor body)
     file->inode = take_u64(&body);
     take_bytes(&body, 2 * sizeof(uint64_t)); /* generation, protection and flags */
     file->path = cursor_text(body);
+
+    pthread_mutex_lock(&files->lock);
     files->has_vdso |= same_text(file->path, "[vdso]");
 
     struct mapped_file **slot = file->inode ? tsearch(file, &files->tree, compare_paths) : NULL;
     if (!slot || *slot != file)
         free_file(file);
+    pthread_mutex_unlock(&files->lock);
 }
 
 void mapped_files_free(struct mapped_files *files)

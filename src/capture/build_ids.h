@@ -5,8 +5,11 @@
 #include "src/capture/process.h"
 #include "src/perfdata/bytes.h"
 
-/* A zeroed one is empty. */
+#include <pthread.h>
+
+/* A zeroed one is empty. Several threads may add to it at once. */
 struct mapped_files {
+    pthread_mutex_t lock;
     void *tree; /* for tsearch(3) */
     bool has_vdso;
 };

@@ -4,6 +4,8 @@
 #include "src/capture/kcore.h"
 #include "src/capture/task_records.h"
 
+#include <errno.h>
+
 static bool create_output(struct data_file *file)
 {
     const struct record_options *options = file->job->plan->options;
@@ -66,8 +68,14 @@ static bool start_file(struct data_file *file)
     if (writer_append(file->writer, span_of(&file->description.first_records)) &&
         writer_checkpoint(file->writer))
         return true;
-    fail(file->problems, file->name, "cannot write it: %s. Make room, or name another file",
-         strerror(close_writer(file)));
+    const int error = close_writer(file);
+    if (error == E2BIG)
+        fail(file->problems, file->name,
+             "the pipe form has no room for so many threads on so many CPUs. Record into a file, "
+             "or use -a");
+    else
+        fail(file->problems, file->name, "cannot write it: %s. Make room, or name another file",
+             strerror(error));
     undo(file);
     file->failed = true;
     return false;

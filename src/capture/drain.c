@@ -44,14 +44,15 @@ static void write_trace(struct drain *drain, const struct channel *channel, stru
 
 static void move_trace(struct drain *drain, struct channel *channel, struct signs *signs)
 {
+    const struct family *family = drain->events->plan->family;
     const struct span trace = ring_peek(&channel->aux);
     const uint64_t position = ring_position(&channel->aux);
 
-    if (!span_size(trace))
+    if (!family || !span_size(trace))
         return;
     /* perf counts off records from the start of each piece, and the padding at a wrap misleads it.
      */
-    if (drain->events->plan->family->record_size && trace.parts[1].iov_len) {
+    if (family->record_size && trace.parts[1].iov_len) {
         write_trace(drain, channel, (struct span){{trace.parts[0]}}, position);
         write_trace(drain, channel, (struct span){{trace.parts[1]}},
                     position + trace.parts[0].iov_len);

@@ -90,13 +90,6 @@ static void note_hardware_id(const struct pass *pass, struct cursor body)
     pthread_mutex_unlock(&drain->lock);
 }
 
-static void note_mapping(struct drain *drain, struct cursor body)
-{
-    pthread_mutex_lock(&drain->lock);
-    mapped_files_add(&drain->file->files, body);
-    pthread_mutex_unlock(&drain->lock);
-}
-
 static void note_loss(const struct pass *pass, struct cursor body)
 {
     take_u64(&body); /* id */
@@ -115,7 +108,7 @@ static void inspect_record(void *context, const struct perf_event_header *header
     if (header->type == PERF_RECORD_AUX && note_aux_record(pass, body))
         return;
     if (header->type == PERF_RECORD_MMAP2)
-        note_mapping(pass->drain, body);
+        mapped_files_add(&pass->drain->file->files, body);
     else if (header->type == PERF_RECORD_FORK)
         pid_set_add(&pass->drain->file->processes, (pid_t)take_u32(&fields));
     else if (header->type == PERF_RECORD_AUX_OUTPUT_HW_ID)

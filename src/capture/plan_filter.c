@@ -304,13 +304,15 @@ void plan_filters(const struct planner *planner)
         const struct text_option *option = sources[i].option;
         const struct locator locator = planner_locator(planner, option->place, sources[i].key);
 
-        if (option->text && require_family(planner, option->place, sources[i].key, room,
-                                           "has no address filters on this machine")) {
+        if (option->text &&
+            require_family(planner, option->place, sources[i].key, room,
+                           "has no address filters on this machine") &&
+            plan->family) {
             sources[i].add(plan, &locator, option->text);
             last = option->place;
         }
     }
-    if (plan->filters.count) {
+    if (plan->family && plan->filters.count) {
         write_for_kernel(plan);
         check_together(planner, last, room);
         text_append(&plan->events.items[0].name, " [filtered]");

@@ -225,7 +225,12 @@ static bool try_libpfm(const struct sample_request *sample)
         problem_error(planner->problems, request->place, NULL,
                       "libpfm4 cannot encode \"%s\": %s. Check what follows the event's name",
                       request->name, reason);
-    return result != LIBPFM_UNKNOWN_NAME;
+    else if (result == LIBPFM_ABSENT && looks_like_cpu_event(request))
+        problem_error(planner->problems, request->place, NULL,
+                      "looking up \"%s\" needs libpfm4. Install it", request->name);
+    else
+        return false;
+    return true;
 }
 
 static void offer_names(const struct sample_request *sample, struct suggestion *suggestion)

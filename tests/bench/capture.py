@@ -1,6 +1,6 @@
-"""Usage: capture.py [start] [memory] [cpu] [rate]
+"""Usage: capture.py [start] [memory] [cpu] [rate] [scale]
 
-Recording beside perf's: medians, with the runs interleaved. The last two run in the test VM.
+Recording beside perf's: medians, with the runs interleaved. The last three run in the test VM.
 """
 
 import os
@@ -169,10 +169,38 @@ def rate():
         )
 
 
+def scale():
+    """Into /dev/null. Rings are read straight into the file, so none of them counts here."""
+    cases = {
+        "400 MB": ("400M", 1, ""),
+        "4 GB": ("4G", 1, ""),
+        "4 GB from 256 buffers": ("4G", 64, "--per-thread -m 8,1M"),
+    }
+    scripts = {
+        str(
+            number
+        ): f"""
+            driver blank=1 rate=262144
+            for process in 1 2 3 4; do workload threads {threads} say here await go spin 100000 & done >started
+            until [ $(wc -l <started) = {4 * threads} ]; do usleep 100000; done
+            mkfifo ready; (read -r _ <ready; touch go) &
+            time -o time -f '%M %U %S' auxcap record -e intel_pt//u {options} --max-size {size} \\
+                --ready-fd 3 -o /dev/null --pid "$(pidof workload)" 3>ready
+        """
+        for number, (size, threads, options) in enumerate(cases.values())
+    }
+    results = run_in_guest(scripts)
+    for number, label in enumerate(cases):
+        peak, user, system = map(float, (results / f"{number}/time").read_text().split())
+        print(
+            f"VM: record, {label:<46} auxcap {peak / 1024:.1f} MiB at the peak, {user + system:.2f} s of CPU time"
+        )
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["HOME"] = scratch
-        for benchmark in (start, memory, cpu, rate):
+        for benchmark in (start, memory, cpu, rate, scale):
             if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 benchmark()

@@ -242,7 +242,12 @@ static void *run_steps(void *words)
         } else if (strcmp(*word, "await") == 0 && word[1]) {
             await_file(*++word);
         } else if (strcmp(*word, "breed") == 0) {
-            return breed(word);
+            pthread_t first;
+
+            if (!word[1] || pthread_create(&first, NULL, breed, word) != 0)
+                abort();
+            pthread_join(first, NULL);
+            break;
         } else if (strcmp(*word, "fork") == 0) {
             fork_children(number);
             word++;

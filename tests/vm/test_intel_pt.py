@@ -171,7 +171,7 @@ class Configuring(Numbers):
             self.assertRegex(
                 self.text("all"),
                 rf"(?m)^ +{cpu['cpu']} +{cpu['aux_bytes']} +"
-                rf"{sum(cpu['packets'].values())} +0$",
+                rf"{sum(cpu['packets'].values())} +0( |$)",
             )
         self.assertIn("No loss was reported", self.text("all"))
 

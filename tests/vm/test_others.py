@@ -21,11 +21,16 @@ class Bts:
         self.assertEqual([packet["predicted"] for packet in packets[:4]], [0, 1, 0, 1])
 
     @script("auxcap record -e intel_bts//u -m ,16K -- workload trace 100000")
-    def test_perf_reads_it(self):
-        self.assertPerfListsTheSame()
+    def test_perf_reads_it_across_wraps(self):
         for perf in self.perfs():
             branches = perf("script", "--itrace=b", "-F", "ip,addr", "-fi", self.path).stdout
-            self.assertRegex(branches, r"400000 => +500000\n +400001 => +500000\n")
+            sources = re.findall(r"(\w+) => +500000\n", branches)
+            self.assertCountsUp([int(source, 16) - 0x400000 for source in sources])
+            self.assertEqual(len(sources), self.rings[0].made)
+
+    @script("auxcap record -e intel_bts//u -- workload trace 20000")
+    def test_perf_lists_the_same(self):
+        self.assertPerfListsTheSame()
 
     @script("as_user auxcap record -e intel_bts//u -- true")
     def test_even_user_space_needs_perfmon(self):

@@ -91,6 +91,21 @@ class Privileges:
 
     @script(
         """
+        cp /usr/bin/auxcap /usr/bin/capable
+        setcap cap_perfmon,cap_ipc_lock=p /usr/bin/capable
+        mkdir -m 755 roots; echo '[intel_pt]' >secret.ini; chmod 600 secret.ini
+        as_user sh -c 'capable record -a -o roots/x true; capable record -p ./secret.ini true' 2>refused
+        as_user sh -c 'capable record -a -- cat /proc/self/status'
+        stat -c %u perf.data >owner
+    """
+    )
+    def test_with_file_capabilities_files_are_still_the_users(self):
+        self.assertEqual(self.text("refused").count("Permission denied"), 2)
+        self.assertEqual(self.text("owner"), "1000\n")
+        self.assertCommandHadNoCapabilities()
+
+    @script(
+        """
         paranoid 3
         cp /bin/busybox /usr/bin/id-root && chmod 4755 /usr/bin/id-root
         as_user auxcap record -e soft_pt// -- workload fork 2 threads 2 spin 5 say done

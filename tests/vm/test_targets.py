@@ -42,6 +42,10 @@ class Attaching(Sequences):
         self.assertWholeRecording(PT)
         self.assertIn(b"/usr/bin/workload", self.mapped_paths())
         self.assertPerfNames(self.workers())
+        for perf in self.perfs():
+            perf("inject", "--itrace=w", "-fi", self.path, "-o", "injected")
+            samples = self.json("summary", "injected")["records"]["SAMPLE"]
+            self.assertEqual(samples, sum(ring.made for ring in self.rings))
 
     @attach(PT, "--pid $target --per-thread")
     def test_a_buffer_for_each_thread(self):
@@ -65,7 +69,7 @@ class Attaching(Sequences):
         workload breed 60 await go spin 25 &
         target=$!
         start -e intel_pt//u -e cpu-clock:u -c 5000000 --pid $target
-        until [ "$(ls /proc/$target/task | wc -l)" = 60 ]; do usleep 10000; done
+        until [ "$(ls /proc/$target/task | wc -l)" = 61 ]; do usleep 10000; done
         ls /proc/$target/task >tids
         touch go
         wait $recorder
@@ -74,7 +78,7 @@ class Attaching(Sequences):
     def test_threads_that_come_while_attaching(self):
         self.assertWholeRecording(PT)
         tids = set(map(int, self.text("tids").split()))
-        self.assertPerfNames(tids)
+        self.assertPerfNames(sorted(tids)[1:])
         exits = [struct.unpack_from("<8xI", r.body)[0] for r in self.file.of_type(perfdata.EXIT)]
         self.assertEqual(set(exits), tids)
 
