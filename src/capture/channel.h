@@ -25,6 +25,7 @@ struct channel {
     struct trailer last_trailer; /* of the newest AUX record */
     uint64_t reported_gap;       /* the stream offset of the newest gap that the file reports */
     uint64_t reported_lost;      /* the sum over the LOST records */
+    uint64_t fullest;            /* the most that the AUX ring has held */
     bool has_id;                 /* the file has an AUX_OUTPUT_HW_ID record for its CPU */
     bool stopped;                /* it awaits a restart */
     bool restarted;              /* by the last drain */

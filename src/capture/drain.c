@@ -63,6 +63,7 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
     /* An event that starts on a full ring stops in silence. Most drivers leave one byte unused. */
     const uint64_t size = channel->aux.size;
     const uint64_t peak = ring_release(&channel->aux, span_size(trace));
+    channel->fullest = MAX(channel->fullest, peak);
     if (peak >= size - 1) {
         signs->may_have_stopped = true;
         signs->full_at = position + (peak == size ? size : size - 1);

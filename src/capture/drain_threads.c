@@ -3,7 +3,8 @@
 #include "src/capture/priority.h"
 #include "src/capture/syscall.h"
 
-#include <string.h>
+#include <errno.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@ struct worker {
     pthread_t thread;
     size_t first; /* it has this channel, and each `stride`th after it */
     uint64_t checkpoint_ms;
+    bool shares_its_cpu;
 };
 
 struct drain_threads {
@@ -26,8 +28,26 @@ struct drain_threads {
     int stop;
     size_t stride;
     size_t started;
+    sem_t ready; /* each posts it, so that no trace begins before its thread is in place */
     struct worker workers[];
 };
+
+/*
+ * Beside its CPU, a drain costs the traced code nothing. On that CPU, no trace is made while it
+ * runs. So it moves there for good once it has used up a quarter of the room above the watermark.
+ */
+static void keep_up(struct worker *worker, const struct channel *channel)
+{
+    const uint64_t asked =
+        worker->pool->drain->events->plan->events.items[0].attr.fields.aux_watermark;
+    const uint64_t watermark = asked ? asked : channel->aux.size / 2;
+
+    if (!worker->shares_its_cpu && channel->cpu != NO_CPU &&
+        channel->fullest > watermark + (channel->aux.size - watermark) / 4) {
+        move_onto(channel->cpu);
+        worker->shares_its_cpu = true;
+    }
+}
 
 static void serve(struct worker *worker, struct channel *channel)
 {
@@ -39,6 +59,7 @@ static void serve(struct worker *worker, struct channel *channel)
     pthread_mutex_lock(&channel->lock);
     if (drain->file->writer) {
         drain_channel(drain, channel);
+        keep_up(worker, channel);
         is_over = max_size && data_file_size(drain->file) >= max_size;
         if (now_ms >= worker->checkpoint_ms) {
             is_over |= !writer_checkpoint(drain->file->writer);
@@ -53,7 +74,7 @@ static void serve(struct worker *worker, struct channel *channel)
 static void *work(void *context)
 {
     struct worker *worker = context;
-    const struct drain_threads *pool = worker->pool;
+    struct drain_threads *pool = worker->pool;
     const channel_list *channels = &pool->drain->events->channels;
     struct channel *own = &channels->items[worker->first];
     const size_t count = (channels->count - worker->first + pool->stride - 1) / pool->stride;
@@ -65,6 +86,7 @@ static void *work(void *context)
     for (size_t i = 0; i < count; i++)
         watches[i] = channel_watch(&own[i * pool->stride]);
     watches[count] = (struct pollfd){.fd = pool->stop, .events = POLLIN};
+    sem_post(&pool->ready);
 
     while (poll(watches, count + 1, -1) < 0 || !watches[count].revents) {
         for (size_t i = 0; i < count; i++) {
@@ -83,7 +105,9 @@ struct drain_threads *drain_threads_start(struct drain *drain, int alarm, struct
     struct drain_threads *pool = xcalloc(1, sizeof *pool + count * sizeof *pool->workers);
     pthread_attr_t attributes;
 
-    *pool = (struct drain_threads){drain, alarm, eventfd(0, EFD_CLOEXEC), count, 0};
+    *pool = (struct drain_threads){
+        .drain = drain, .alarm = alarm, .stop = eventfd(0, EFD_CLOEXEC), .stride = count};
+    sem_init(&pool->ready, 0, 0);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     for (; pool->stop >= 0 && pool->started < count; pool->started++) {
@@ -94,6 +118,8 @@ struct drain_threads *drain_threads_start(struct drain *drain, int alarm, struct
             break;
     }
     pthread_attr_destroy(&attributes);
+    for (size_t i = 0; i < pool->started; i++)
+        TEMP_FAILURE_RETRY(sem_wait(&pool->ready));
     if (pool->started < count)
         problem_warning(
             problems, NOWHERE, NULL,

@@ -56,16 +56,40 @@ static bool read_neighbours(int cpu, const char *list, struct cpuset *near)
     return text && cpuset_parse(text, near);
 }
 
+/* Keeps to those that auxcap was given, as with taskset. The first thread never changes its own. */
+static void move_to(struct cpuset cpus)
+{
+    struct cpuset allowed = {0};
+
+    /* A cpu_set_t is a plain bitmap too. */
+    if (sched_getaffinity(getpid(), sizeof allowed, (cpu_set_t *)&allowed) != 0)
+        return;
+    cpuset_intersect(&cpus, &allowed);
+    if (cpuset_count(&cpus))
+        sched_setaffinity(0, sizeof cpus, (cpu_set_t *)&cpus);
+}
+
+static struct cpuset just(int cpu)
+{
+    struct cpuset set = {0};
+
+    cpuset_add(&set, cpu);
+    return set;
+}
+
 void move_near(int cpu)
 {
-    struct cpuset near, allowed = {0};
+    const struct cpuset own = just(cpu);
+    struct cpuset near;
 
-    /* Both are plain bitmaps. */
-    if ((!read_neighbours(cpu, "cache/index3/shared_cpu_list", &near) &&
-         !read_neighbours(cpu, "topology/package_cpus_list", &near)) ||
-        sched_getaffinity(0, sizeof allowed, (cpu_set_t *)&allowed) != 0)
-        return;
-    cpuset_intersect(&near, &allowed);
-    if (cpuset_count(&near))
-        sched_setaffinity(0, sizeof near, (cpu_set_t *)&near);
+    if (read_neighbours(cpu, "cache/index3/shared_cpu_list", &near) ||
+        read_neighbours(cpu, "topology/package_cpus_list", &near)) {
+        cpuset_remove(&near, &own);
+        move_to(near);
+    }
+}
+
+void move_onto(int cpu)
+{
+    move_to(just(cpu));
 }

@@ -6,5 +6,7 @@ void priority_raise(void);
 /* Back to what the thread had before. */
 void priority_restore(void);
 
-/* Onto the CPUs that share a cache with this one. */
+/* Onto the other CPUs that share a cache with this one, if there are any. */
 void move_near(int cpu);
+/* Onto that CPU itself, if auxcap was started with it among its own. */
+void move_onto(int cpu);

@@ -25,8 +25,10 @@ class Bts:
         for perf in self.perfs():
             branches = perf("script", "--itrace=b", "-F", "ip,addr", "-fi", self.path).stdout
             sources = re.findall(r"(\w+) => +500000\n", branches)
-            self.assertCountsUp([int(source, 16) - 0x400000 for source in sources])
-            self.assertEqual(len(sources), self.rings[0].made)
+            numbers = {int(source, 16) - 0x400000 for source in sources}
+            # perf passes over the last branch of each AUXTRACE record.
+            self.assertLessEqual(numbers, set(range(self.rings[0].made)))
+            self.assertLessEqual(self.rings[0].made - len(numbers), len(self.file.chunks()))
 
     @script("auxcap record -e intel_bts//u -- workload trace 20000")
     def test_perf_lists_the_same(self):

@@ -31,8 +31,9 @@ struct tracer {
 static DEFINE_PER_CPU(struct tracer, tracers);
 
 /* Totals that the traced workload watches. */
-static atomic_t total_bytes, total_stalls;
-module_param_named(bytes, total_bytes.counter, int, 0444);
+static atomic_long_t total_bytes;
+static atomic_t total_stalls;
+module_param_cb(bytes, &param_ops_long, &total_bytes.counter, 0444);
 module_param_named(stalls, total_stalls.counter, int, 0444);
 
 void unit_add(struct stream *stream, const void *bytes, size_t size)
@@ -105,7 +106,7 @@ static void write_unit(struct tracer *tracer, size_t size)
     stream->unit_done += size;
     stream->bytes += size;
     stream->stalled = false;
-    atomic_add((int)size, &total_bytes);
+    atomic_long_add((long)size, &total_bytes);
 }
 
 static bool write_blank_tick(struct tracer *tracer)
@@ -115,7 +116,7 @@ static bool write_blank_tick(struct tracer *tracer)
     tracer->written += size;
     tracer->stream->bytes += size;
     tracer->stream->stalled = false;
-    atomic_add((int)size, &total_bytes);
+    atomic_long_add((long)size, &total_bytes);
     return settings.patient || size == settings.rate;
 }
 
