@@ -1,0 +1,16 @@
+/* What the libFuzzer targets share. They run from the top of the source tree. */
+#pragma once
+
+#include "config/request.h"
+#include "pmu/machine.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The path of a file in memory that holds these bytes until the next call. */
+const char *fuzz_file(const uint8_t *data, size_t size);
+
+/* Plans the request, and forgets the plan and its problems. */
+void fuzz_plan(const struct request *request, struct machine *machine);
+
+/* The same on machines that have every trace family between them. */
+void fuzz_plan_everywhere(const struct request *request);
