@@ -8,6 +8,7 @@ enum {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
+    STATUS_NOT_GOOD = 3,
 };
 
 #define DEFAULT_FILE "perf.data"
@@ -46,7 +47,7 @@ struct command {
 };
 
 extern const struct command list_command, check_command, record_command, summary_command,
-    dump_command, repair_command;
+    dump_command, extract_command, repair_command;
 
 extern struct out standard_output, standard_error;
 

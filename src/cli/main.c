@@ -9,13 +9,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {&list_command,
-                                                 &check_command,
-                                                 &record_command,
-                                                 &summary_command,
-                                                 &dump_command,
-                                                 &repair_command,
-                                                 NULL};
+static const struct command *const commands[] = {
+    &list_command, &check_command,   &record_command, &summary_command,
+    &dump_command, &extract_command, &repair_command, NULL};
 
 static void show_overview(struct out *out)
 {

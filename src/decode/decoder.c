@@ -1,7 +1,9 @@
 #include "src/decode/decoder.h"
 
+#include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
+#include <fnmatch.h>
 #include <sys/param.h>
 
 extern const struct decoder intel_pt_decoder, intel_bts_decoder, cs_etm_decoder, arm_spe_decoder,
@@ -63,4 +65,26 @@ struct packet_field text_field(const char *key, const char *text, size_t length)
 
     memcpy(field.text, text, MIN(length, sizeof field.text - 1));
     return field;
+}
+
+bool has_role(const char *role, const char *kind_name)
+{
+    AUTO_FREE char *patterns = xstrdup(text_or(role, ""));
+    char *rest = patterns;
+
+    while (role && rest) {
+        if (fnmatch(strsep(&rest, " "), kind_name, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+uint64_t clock_time(const struct tick_clock *clock, uint64_t ticks)
+{
+    const unsigned shift = clock->shift % 64;
+
+    if (!clock->multiplier)
+        return ticks;
+    return clock->zero + (ticks >> shift) * clock->multiplier +
+           ((ticks & (bit(shift) - 1)) * clock->multiplier >> shift);
 }

@@ -6,6 +6,8 @@
 
 #include "src/decode/decoder.h"
 
+enum { FRAME_SIZE = 16 };
+
 /* What an AUX_OUTPUT_HW_ID record says. */
 struct announced_id {
     int32_t cpu;
@@ -22,6 +24,7 @@ struct queue {
 /* All that a file says about how its trace is to be read. */
 struct trace_layout {
     const word_list *info;
+    bool raw_by_default;
     ARRAY_OF(struct announced_id) ids;
     ARRAY_OF(struct queue) queues;
 };
@@ -45,7 +48,7 @@ struct fragment_decoder {
     void *(*open)(const struct trace_layout *layout, const char *name, struct problems *problems);
     void (*close)(void *session);
 
-    /* Ends with NULL, and grows as packets are seen. */
+    /* Ends with NULL, and grows as packets are seen, in no fixed order. */
     const char *const *(*kind_names)(const void *session);
 
     /* For trace that no AUX record describes. */
@@ -53,7 +56,14 @@ struct fragment_decoder {
 
     char *(*write_heading)(const void *session, char *out, const struct fragment *fragment);
 
+    /* As the decoder's own describe(). */
+    void (*describe)(const void *session, const extract_list *extracts, struct tool_setup *setup);
+
+    /* Each thread that decodes needs a reader of its own. */
+    void *(*open_reader)(void *session);
+    void (*close_reader)(void *reader);
+
     /* Then feed() gets the fragment's bytes, in whole frames but for the last piece. */
-    void (*begin)(void *session, const struct fragment *fragment, const struct fragment_sink *sink);
-    void (*feed)(void *session, const uint8_t *bytes, size_t size);
+    void (*begin)(void *reader, const struct fragment *fragment, const struct fragment_sink *sink);
+    void (*feed)(void *reader, const uint8_t *bytes, size_t size);
 };

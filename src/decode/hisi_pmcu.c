@@ -3,6 +3,7 @@
  * subsample has fields; a field has an element for each CPU. Each element is a packet here.
  */
 #include "pmu/base/number.h"
+#include "src/decode/gleanings.h"
 #include "src/decode/line.h"
 
 #include <sys/param.h>
@@ -295,16 +296,14 @@ static size_t get_fields(const struct packet *packet, struct packet_field *field
     return count;
 }
 
-static bool get_reading(const struct packet *packet, struct counter_reading *reading)
+static void glean(const struct packet *packet, struct gleanings *gleanings)
 {
     const struct state *state = packet->state;
 
-    if (packet->kind != CYCLES && (packet->kind != EVENT || event_of(state) == NULL_EVENT))
-        return false;
-    *reading = (struct counter_reading){packet->kind == EVENT ? event_of(state) : COUNTER_CYCLES,
-                                        cpu_of(state), state->header.cpus,
-                                        load_le(packet->bytes, packet->size)};
-    return true;
+    if (packet->kind == CYCLES || (packet->kind == EVENT && event_of(state) != NULL_EVENT))
+        *array_push(&gleanings->readings) = (struct counter_reading){
+            packet->kind == EVENT ? event_of(state) : COUNTER_CYCLES, (uint16_t)cpu_of(state),
+            (uint16_t)state->header.cpus, state->last.sample, load_word(packet->bytes)};
 }
 
 const struct decoder hisi_pmcu_decoder = {
@@ -324,5 +323,5 @@ const struct decoder hisi_pmcu_decoder = {
     .whole_words = true,
     .next = next,
     .get_fault = get_fault,
-    .get_reading = get_reading,
+    .glean = glean,
 };

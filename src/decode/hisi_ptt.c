@@ -1,5 +1,7 @@
 /* HiSilicon PTT: an entry of four or eight words for each PCIe packet (TLP). */
 #include "pmu/base/number.h"
+#include "pmu/base/text.h"
+#include "src/decode/gleanings.h"
 #include "src/decode/line.h"
 
 enum {
@@ -108,11 +110,83 @@ static size_t get_fields(const struct packet *packet, struct packet_field *field
     return count;
 }
 
+static size_t find_sync(const uint8_t *bytes, size_t size, uint64_t position)
+{
+    (void)bytes;
+    return -position % LONG_ENTRY < size ? -position % LONG_ENTRY : size;
+}
+
+enum { KINDS, REQUESTERS };
+
+/* The kinds of TLP, by the five bits of their type and by whether they carry data. */
+static const struct tlp_kind {
+    uint8_t mask, type;
+    const char *without_data, *with_data;
+} tlp_kinds[] = {
+    {0x1f, 0x00, "memory read", "memory write"},
+    {0x1f, 0x01, "locked memory read", "reserved"},
+    {0x1f, 0x02, "I/O read", "I/O write"},
+    {0x1e, 0x04, "configuration read", "configuration write"},
+    {0x1e, 0x0a, "completion", "completion with data"},
+    {0x1c, 0x0c, "reserved", "atomic operation"},
+    {0x18, 0x10, "message", "message with data"},
+    {0x00, 0x00, "reserved", "reserved"},
+};
+
+static const char *kind_name(uint64_t key)
+{
+    return key & 1 ? tlp_kinds[key / 2].with_data : tlp_kinds[key / 2].without_data;
+}
+
+static void glean(const struct packet *packet, struct gleanings *gleanings)
+{
+    enum { COMPLETION = 0x0a };
+
+    if (packet->kind != TLP)
+        return;
+
+    /* A short entry lacks the top bit of the format, and so has the rest one bit higher. */
+    const bool is_long = packet->size == LONG_ENTRY;
+    const size_t header = is_long ? 2 : 0;
+    const uint64_t first = word_at(packet->bytes, header) >> (is_long ? 0 : 1);
+    const struct tlp_kind *kind = tlp_kinds;
+    while ((bits(first, 28, 24) & kind->mask) != kind->type)
+        kind++;
+
+    const uint64_t key = 2 * (uint64_t)(kind - tlp_kinds) + bits(first, 30, 30);
+    const uint64_t ids = word_at(packet->bytes, header + (kind->type == COMPLETION ? 2 : 1));
+    note_hits(&gleanings->topics[KINDS],
+              same_text(kind_name(key), "reserved") ? 2 * COUNT_OF(tlp_kinds) - 1 : key, 1, 0);
+    note_hits(&gleanings->topics[REQUESTERS], bits(ids, 31, 16), 1, 0);
+}
+
+static char *write_kind(char *out, uint64_t key, const struct trace_facts *facts)
+{
+    (void)facts;
+    return write_text(out, kind_name(key));
+}
+
+static char *write_requester(char *out, uint64_t id, const struct trace_facts *facts)
+{
+    (void)facts;
+    out = write_text(write_hex(out, bits(id, 15, 8), 2), ":");
+    out = write_text(write_hex(out, bits(id, 7, 3), 2), ".");
+    return write_hex(out, bits(id, 2, 0), 1);
+}
+
+static const struct topic topics[] = {
+    [KINDS] = {"tlp_kinds", "TLPs by kind", TOPIC_SHARES, false, write_kind},
+    [REQUESTERS] = {"requesters", "TLPs by requester", TOPIC_SHARES, false, write_requester},
+    {0},
+};
+
 const struct decoder hisi_ptt_decoder = {
     .name = "hisi_ptt",
     .title = "HiSilicon PTT",
     .auxtrace_type = 6,
     .kind_names = (const char *const[]){"BAD", "PAD", "TLP", NULL},
+    .topics = topics,
+    .perf_command = "perf report -D",
     .name_info = name_pmu_type,
     .write_heading = write_heading,
     .write_line = write_line,
@@ -120,4 +194,6 @@ const struct decoder hisi_ptt_decoder = {
     .longest_packet = LONG_ENTRY,
     .whole_words = true,
     .next = next,
+    .find_sync = find_sync,
+    .glean = glean,
 };

@@ -1,4 +1,5 @@
 /* Intel BTS: 24 bytes for each taken branch. */
+#include "src/decode/gleanings.h"
 #include "src/decode/line.h"
 
 enum {
@@ -60,6 +61,32 @@ static size_t get_fields(const struct packet *packet, struct packet_field *field
     return 3;
 }
 
+/* Two addresses, then flags. */
+static size_t find_sync(const uint8_t *bytes, size_t size, uint64_t position)
+{
+    for (size_t at = -position % WORD; at + RECORD_SIZE <= size; at += WORD) {
+        if (load_word(bytes + at) > UINT8_MAX && load_word(bytes + at + WORD) > UINT8_MAX &&
+            load_word(bytes + at + 2 * WORD) <= UINT8_MAX)
+            return at;
+    }
+    return size;
+}
+
+static void glean(const struct packet *packet, struct gleanings *gleanings)
+{
+    if (packet->kind != BRANCH)
+        return;
+    note_hits(gleanings->topics, load_word(packet->bytes + WORD), 1, 0);
+    note_last_target(&gleanings->last, load_word(packet->bytes + WORD), BRANCH);
+}
+
+static void read_info(struct trace_facts *facts)
+{
+    enum { SNAPSHOT_MODE = 5 };
+
+    facts->snapshots |= info_word(facts, SNAPSHOT_MODE) != 0;
+}
+
 static void name_info(const word_list *words, struct info_word *names)
 {
     static const struct info_word table[] = {
@@ -80,6 +107,13 @@ const struct decoder intel_bts_decoder = {
     .title = "Intel BTS",
     .auxtrace_type = 2,
     .kind_names = (const char *const[]){"BAD", "PAD", "BRANCH", NULL},
+    .roles = {.flow = "BRANCH"},
+    .topics =
+        (const struct topic[]){{"targets", "Commonest branch targets", TOPIC_CODE, false, NULL},
+                               {0}},
+    .perf_command = "perf script",
+    .needs_code = true,
+    .read_info = read_info,
     .name_info = name_info,
     .write_heading = write_heading,
     .write_line = write_line,
@@ -87,4 +121,6 @@ const struct decoder intel_bts_decoder = {
     .longest_packet = RECORD_SIZE,
     .whole_words = true,
     .next = next,
+    .find_sync = find_sync,
+    .glean = glean,
 };

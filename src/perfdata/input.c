@@ -8,34 +8,59 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool copy_all(int from, int to)
+static const char *spool_directory(void)
+{
+    return text_or(secure_getenv("TMPDIR"), "/tmp");
+}
+
+static bool fail_to_spool(const struct input *input, int error, struct problems *problems)
+{
+    return fail(problems, input->name, "cannot copy it to %s: %s. Set TMPDIR to a place with room",
+                spool_directory(), strerror(error));
+}
+
+bool input_open_spool(struct input *input, const char *name, struct problems *problems)
+{
+    AUTO_FREE char *path = xasprintf("%s/auxcap-XXXXXX", spool_directory());
+
+    *input = (struct input){name, mkostemp(path, O_CLOEXEC), 0, 0};
+    return (input->fd >= 0 && unlink(path) == 0) || fail_to_spool(input, errno, problems);
+}
+
+bool input_append(struct input *input, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !input->error;) {
+        const ssize_t wrote =
+            TEMP_FAILURE_RETRY(write(input->fd, (const char *)bytes + done, size - done));
+
+        if (wrote < 0)
+            input->error = errno;
+        else
+            done += (size_t)wrote;
+    }
+    input->size += input->error ? 0 : size;
+    return !input->error;
+}
+
+static bool copy_all(int from, struct input *to, struct problems *problems)
 {
     AUTO_FREE char *block = xreallocarray(NULL, INPUT_WINDOW, 1);
     ssize_t got;
 
     while ((got = TEMP_FAILURE_RETRY(read(from, block, INPUT_WINDOW))) > 0) {
-        for (ssize_t done = 0, wrote; done < got; done += wrote) {
-            wrote = TEMP_FAILURE_RETRY(write(to, block + done, (size_t)(got - done)));
-            if (wrote < 0)
-                return false;
-        }
+        if (!input_append(to, block, (size_t)got))
+            return fail_to_spool(to, to->error, problems);
     }
-    return got == 0;
+    return got == 0 || fail(problems, to->name, "cannot read it: %s", strerror(errno));
 }
 
 /* What a trace means can depend on records that follow it, so a pipe has to be read twice. */
 static bool spool(struct input *input, struct problems *problems)
 {
-    const char *directory = text_or(secure_getenv("TMPDIR"), "/tmp");
-    AUTO_FREE char *path = xasprintf("%s/auxcap-XXXXXX", directory);
     const int source = input->fd;
+    const bool copied =
+        input_open_spool(input, input->name, problems) && copy_all(source, input, problems);
 
-    input->fd = mkostemp(path, O_CLOEXEC);
-
-    const bool copied = input->fd >= 0 && unlink(path) == 0 && copy_all(source, input->fd);
-    if (!copied)
-        fail(problems, input->name, "cannot copy it to %s: %s. Set TMPDIR to a place with room",
-             directory, strerror(errno));
     close(source);
     return copied;
 }
@@ -115,6 +140,12 @@ const uint8_t *input_view(struct input *input, struct window *window, uint64_t o
         }
     }
     return window->bytes + (offset - window->offset);
+}
+
+const uint8_t *input_load(struct input *input, struct window *window, uint64_t offset, size_t size)
+{
+    window->size = 0;
+    return input_view(input, window, offset, size, size);
 }
 
 void window_free(struct window *window)

@@ -19,6 +19,7 @@ enum {
 enum tool_record {
     RECORD_ATTR = 64,
     RECORD_TRACING_DATA = 66,
+    RECORD_BUILD_ID = 67,
     RECORD_FINISHED_ROUND = 68,
     RECORD_ID_INDEX = 69,
     RECORD_AUXTRACE_INFO = 70,

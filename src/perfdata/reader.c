@@ -70,8 +70,9 @@ static bool read_events(struct reader *reader, struct file_section attrs, uint64
             id_section.size = 0;
         id_bytes_left -= id_section.size;
 
-        AUTO_FREE uint8_t *memory = load_section(reader, id_section, &ids);
+        uint8_t *memory = load_section(reader, id_section, &ids);
         metadata_add_event(&reader->metadata, attr, ids);
+        free(memory);
     }
     return true;
 }
@@ -94,10 +95,22 @@ static void read_sections(struct reader *reader, const uint64_t present[FEATURE_
             note_ending(reader, FILE_CUT, reader->input->size);
         } else if (metadata_wants(feature)) {
             struct cursor body;
-            AUTO_FREE uint8_t *memory = load_section(reader, section, &body);
+            uint8_t *memory = load_section(reader, section, &body);
 
             metadata_add_feature(&reader->metadata, feature, body);
+            free(memory);
         }
+    }
+}
+
+/* A 32-bit writer has the bits in words of its own size. Every perf writes the host's name. */
+static void take_feature_bits(struct cursor header, uint64_t present[FEATURE_BITS / 64])
+{
+    for (size_t i = 0; i < FEATURE_BITS / 64; i++)
+        present[i] = take_u64(&header);
+    if (!(present[0] & bit(FEATURE_HOSTNAME)) && (present[0] & bit(32 + FEATURE_HOSTNAME))) {
+        for (size_t i = 0; i < FEATURE_BITS / 64; i++)
+            present[i] = present[i] << 32 | present[i] >> 32;
     }
 }
 
@@ -114,10 +127,8 @@ static bool read_file_header(struct reader *reader, uint64_t header_size, struct
     const struct file_section data = take_section(&header);
     take_section(&header);
 
-    const bool header_is_whole = !header.overrun;
-    for (size_t i = 0; i < COUNT_OF(present); i++)
-        present[i] = take_u64(&header);
-    if (!header_is_whole || data.offset < header_size || data.offset > reader->input->size ||
+    take_feature_bits(header, present);
+    if (header.overrun || data.offset < header_size || data.offset > reader->input->size ||
         !read_events(reader, attrs, entry_size))
         return fail(problems, name,
                     "its header is damaged or cut off (the file has %" PRIu64 " bytes), so no "

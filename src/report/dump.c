@@ -2,61 +2,110 @@
 
 #include "src/decode/line.h"
 #include "src/report/json.h"
-#include "src/report/packets.h"
+#include "src/report/walk.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    PIECE_SIZE = 16 * 1024,
+    TEXT_ROOM = 32 * 1024 * 1024, /* for all desks together */
+};
 
 struct dump {
     const struct recording *recording;
     const struct decoder *decoder;
     const struct dump_options *options;
     struct out *out;
+    bool filters_packets; /* buffers mix CPUs, and only some are wanted */
+};
+
+/* A desk's text. What lasts from piece to piece is used only when there is just one desk. */
+struct page {
+    struct out held; /* first, so that it leads back to the page */
+    struct out *out; /* `held`, or with one desk the dump's own */
+    const struct dump *dump;
+    struct desk *desk;
     const struct chunk *chunk;
     uint64_t shown;
 
-    /* Where buffers mix CPUs and only some are wanted, headings wait for a packet of theirs. */
-    bool filters_packets;
+    /* With a filter, headings wait for a packet that passes it. */
     bool owner_is_due;
     char heading[128];
 };
 
 static void show_info(const struct recording *recording, struct out *out)
 {
-    AUTO_FREE struct info_word *names = xcalloc(recording->info.count, sizeof *names);
+    const word_list *info = &recording->facts.info;
+    AUTO_FREE struct info_word *names = xcalloc(info->count, sizeof *names);
     AUTO_FREE char *title = recording_title(recording);
 
     if (recording->decoder)
-        recording->decoder->name_info(&recording->info, names);
+        recording->decoder->name_info(info, names);
     out_line(out, "AUXTRACE_INFO type %" PRIu32 ": %s", recording->auxtrace_type, title);
-    for (size_t i = 0; i < recording->info.count; i++) {
-        const uint64_t word = recording->info.items[i];
-
+    for (size_t i = 0; i < info->count; i++) {
         if (names[i].name)
             out_line(out, names[i].hex ? "  %-19s %#" PRIx64 : "  %-19s %" PRIu64, names[i].name,
-                     word);
+                     info->items[i]);
         else
-            out_line(out, "  Word %-14zu %#" PRIx64, i, word);
+            out_line(out, "  Word %-14zu %#" PRIx64, i, info->items[i]);
     }
 }
 
-static void show_due_headings(struct dump *dump)
+static void pass_on(struct page *page)
 {
-    const struct owner owner = dump->chunk->owner;
-
-    if (dump->owner_is_due) {
-        out_text(dump->out, "\n");
-        out_line(dump->out, "Buffer of %s %" PRId32 ", from offset %#" PRIx64,
-                 owner.cpu >= 0 ? "CPU" : "thread", owner.cpu >= 0 ? owner.cpu : owner.tid,
-                 dump->chunk->stream_offset);
-    }
-    out_text(dump->out, dump->heading);
-    dump->owner_is_due = false;
-    dump->heading[0] = '\0';
+    out_write_through(page->dump->out, page->held.bytes, page->held.used);
+    page->held.error = page->dump->out->error;
 }
 
-static bool wants_more(const struct dump *dump)
+static void pass_on_early(struct out *held)
 {
-    return dump->shown < dump->options->limit && !dump->out->error;
+    struct page *page = (struct page *)held;
+
+    if (desk_await_turn(page->desk))
+        pass_on(page);
+    else
+        held->error = ECANCELED;
+}
+
+static void *open_page(void *dump, struct desk *desk, size_t desk_count)
+{
+    struct page *page = xcalloc(1, sizeof *page);
+
+    page->dump = dump;
+    page->desk = desk;
+    page->out = desk_count > 1 ? &page->held : page->dump->out;
+    if (desk_count > 1)
+        out_hold(&page->held, TEXT_ROOM / desk_count, pass_on_early);
+    return page;
+}
+
+static void close_page(void *page)
+{
+    out_free(&((struct page *)page)->held);
+    free(page);
+}
+
+static void show_due_headings(struct page *page)
+{
+    const struct chunk *chunk = page->chunk;
+    const struct owner owner = chunk->owner;
+
+    if (page->owner_is_due) {
+        out_text(page->out, "\n");
+        out_line(page->out, "%s of %s %" PRId32 ", from offset %#" PRIx64,
+                 chunk->in_sample ? "Sample" : "Buffer", owner.cpu >= 0 ? "CPU" : "thread",
+                 owner.cpu >= 0 ? owner.cpu : owner.tid, chunk->stream_offset);
+    }
+    out_text(page->out, page->heading);
+    page->owner_is_due = false;
+    page->heading[0] = '\0';
+}
+
+static bool wants_more(const struct page *page)
+{
+    return page->shown < page->dump->options->limit && !page->out->error;
 }
 
 static bool wants_cpu(const struct dump *dump, int32_t cpu)
@@ -64,46 +113,91 @@ static bool wants_cpu(const struct dump *dump, int32_t cpu)
     return !dump->options->cpus || cpuset_has(dump->options->cpus, cpu);
 }
 
-static bool begin_chunk(void *context, const struct chunk *chunk)
+static bool wants_chunk(void *context, const struct chunk *chunk)
 {
-    struct dump *dump = context;
+    const struct dump *dump = context;
 
-    if (!wants_more(dump) || (!dump->filters_packets && !wants_cpu(dump, chunk->owner.cpu)))
-        return false;
-
-    const bool goes_on = dump->decoder->one_heading && chunk->continues && dump->chunk &&
-                         dump->chunk->stream == chunk->stream;
-    dump->chunk = chunk;
-    dump->owner_is_due = !dump->options->json && !dump->recording->raw && !goes_on;
-    if (!dump->filters_packets)
-        show_due_headings(dump);
-    return true;
+    return dump->filters_packets || wants_cpu(dump, chunk->owner.cpu);
 }
 
-static void take_heading(void *context, const char *line, size_t length)
+static void begin_page(void *work, const struct piece *piece, const struct chunk *before)
 {
-    struct dump *dump = context;
+    struct page *page = work;
+    const struct dump *dump = page->dump;
+    const struct chunk *chunk = piece->chunk;
 
-    if (dump->options->json || length >= sizeof dump->heading)
+    page->held.used = 0;
+    page->held.error = 0;
+    page->chunk = chunk;
+    if (!piece->opens_chunk)
         return;
-    *(char *)mempcpy(dump->heading, line, length) = '\0';
+
+    const bool goes_on =
+        dump->decoder->one_heading && chunk->continues && before && before->stream == chunk->stream;
+    page->owner_is_due = !dump->options->json && !dump->recording->options.raw && !goes_on;
     if (!dump->filters_packets)
-        show_due_headings(dump);
+        show_due_headings(page);
 }
 
-static bool show_line(void *context, const struct packet *packet, int32_t cpu)
+static bool finish_page(void *work, const struct piece *piece)
 {
-    struct dump *dump = context;
+    struct page *page = work;
+
+    if (piece->skipped && piece->to > piece->from && !page->dump->options->json)
+        out_line(page->out, ". ... %" PRIu64 " bytes before the first sync point are skipped",
+                 piece->to - piece->from);
+    if (page->out == &page->held)
+        pass_on(page);
+    return wants_more(page);
+}
+
+static void take_heading(void *work, const char *line, size_t length)
+{
+    struct page *page = work;
+
+    if (page->dump->options->json || length >= sizeof page->heading)
+        return;
+    *(char *)mempcpy(page->heading, line, length) = '\0';
+    if (!page->dump->filters_packets)
+        show_due_headings(page);
+    if (page->chunk->repeated)
+        out_line(page->out, ". ... %" PRIu64 " bytes repeat the last snapshot, and are skipped",
+                 page->chunk->repeated);
+}
+
+static size_t show_lines(void *work, void *state, const struct stretch *stretch)
+{
+    enum { STEP = 256 };
+    struct page *page = work;
+    size_t done = 0;
+
+    for (size_t listed = STEP; listed >= STEP && done < stretch->starts; done += listed) {
+        char *end = out_reserve(page->out, (size_t)(STEP + 1) * LIST_GROWTH);
+
+        listed = page->dump->decoder->list(
+            state,
+            &(struct stretch){stretch->bytes + done, MIN(stretch->starts - done, STEP),
+                              stretch->offset + done, stretch->position + done},
+            &end);
+        out_commit(page->out, end);
+    }
+    return done;
+}
+
+static bool show_line(void *work, const struct packet *packet, int32_t cpu)
+{
+    struct page *page = work;
+    const struct dump *dump = page->dump;
 
     if (dump->filters_packets) {
         if (!wants_cpu(dump, cpu))
             return true;
-        show_due_headings(dump);
+        show_due_headings(page);
     }
-    out_commit(dump->out,
-               dump->decoder->write_line(out_reserve(dump->out, PACKET_TEXT_LIMIT), packet));
-    dump->shown += packet->kind != PACKET_PAD;
-    return wants_more(dump);
+    out_commit(page->out,
+               dump->decoder->write_line(out_reserve(page->out, PACKET_TEXT_LIMIT), packet));
+    page->shown += packet->kind != PACKET_PAD;
+    return wants_more(page);
 }
 
 static void show_fields(struct json *json, const struct decoder *decoder,
@@ -133,12 +227,13 @@ static void show_bytes(struct json *json, const struct packet *packet)
     json_string(json, "bytes", packet->size ? hex : NULL);
 }
 
-static bool show_object(void *context, const struct packet *packet, int32_t cpu)
+static bool show_object(void *work, const struct packet *packet, int32_t cpu)
 {
-    struct dump *dump = context;
+    struct page *page = work;
+    const struct dump *dump = page->dump;
     const char *const *names = dump->recording->decoder ? recording_kind_names(dump->recording)
                                                         : dump->decoder->kind_names;
-    struct json json = {.out = dump->out, .one_line = true};
+    struct json json = {.out = page->out, .one_line = true};
 
     if (packet->kind == PACKET_PAD || !wants_cpu(dump, cpu))
         return true;
@@ -146,30 +241,39 @@ static bool show_object(void *context, const struct packet *packet, int32_t cpu)
     json_number(&json, "version", JSON_VERSION);
     if (cpu >= 0)
         json_signed(&json, "cpu", cpu);
-    if (dump->chunk->owner.tid >= 0)
-        json_signed(&json, "tid", dump->chunk->owner.tid);
+    if (page->chunk->owner.tid >= 0)
+        json_signed(&json, "tid", page->chunk->owner.tid);
     json_number(&json, "offset", packet->position);
     json_string(&json, "name", names[packet->kind]);
     show_bytes(&json, packet);
     show_fields(&json, dump->decoder, packet);
     json_close_object(&json);
-    dump->shown++;
-    return wants_more(dump);
+    page->shown++;
+    return wants_more(page);
 }
 
 void dump_recording(struct recording *recording, const struct dump_options *options,
                     struct out *out)
 {
     const struct decoder *decoder = recording->decoder ? recording->decoder : &hex_decoder;
-    struct dump dump = {.recording = recording,
-                        .decoder = decoder,
-                        .options = options,
-                        .out = out,
-                        .filters_packets = decoder->fragments && options->cpus};
+    const bool has_limit = options->limit != UINT64_MAX;
+    const bool in_bulk = decoder->list && !has_limit && !options->json;
+    struct dump dump = {recording, decoder, options, out, decoder->fragments && options->cpus};
+    const struct walk_visitor visitor = {
+        .context = &dump,
+        .piece_size = PIECE_SIZE,
+        .needs_one_thread = has_limit || dump.filters_packets,
+        .sink = {take_heading, in_bulk ? show_lines : NULL,
+                 options->json ? show_object : show_line},
+        .wants = wants_chunk,
+        .open = open_page,
+        .close = close_page,
+        .begin = begin_page,
+        .finish = finish_page,
+    };
 
-    if (options->with_info && !options->json && recording->has_trace && !recording->raw)
+    if (options->with_info && !options->json && recording->has_trace && !recording->options.raw)
         show_info(recording, out);
-    walk_packets(recording, decoder,
-                 &(struct packet_visitor){&dump, begin_chunk, take_heading,
-                                          options->json ? show_object : show_line});
+    if (options->limit)
+        walk_trace(recording, decoder, &visitor);
 }

@@ -1,5 +1,7 @@
 #include "src/report/fragments.h"
 
+#include "src/report/streams.h"
+
 #include <sys/param.h>
 
 static bool is_raw(const struct transfer *transfer)
@@ -8,16 +10,11 @@ static bool is_raw(const struct transfer *transfer)
            PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW;
 }
 
-/* For a chunk whose AUX records were lost, or never written: as the buffer's others, if it has any.
- */
+/* For a chunk whose AUX records were lost, or never written: as the buffer's others, if any. */
 static struct fragment whole_chunk(const struct recording *recording, const struct chunk *chunk)
 {
-    const size_t first = first_transfer(recording, chunk->owner, 1);
-    const struct transfer *other =
-        first < recording->transfers.count ? &recording->transfers.items[first] : NULL;
-    const bool raw = other && compare_owners(other->owner, chunk->owner) == 0
-                         ? is_raw(other)
-                         : recording->decoder->fragments->is_raw_by_default(&recording->info);
+    const struct transfer *other = first_transfer(&recording->transfers, chunk->owner, 1);
+    const bool raw = other ? is_raw(other) : recording->layout.raw_by_default;
 
     return (struct fragment){chunk->stream, chunk->owner.cpu, chunk->stream_offset, chunk->size,
                              raw};
@@ -28,13 +25,14 @@ fragment_list fragments_of(const struct recording *recording, const struct chunk
     fragment_list fragments = {0};
     uint64_t done = 0;
 
-    for (size_t i = first_transfer(recording, chunk->owner, chunk->stream_offset + 1);
-         i < recording->transfers.count; i++) {
-        const struct transfer *transfer = &recording->transfers.items[i];
-        const uint64_t end = transfer->end - chunk->stream_offset;
+    for (uint64_t end = 0; end < chunk->size;) {
+        const struct transfer *transfer =
+            first_transfer(&recording->transfers, chunk->owner, chunk->stream_offset + end + 1);
 
-        if (compare_owners(transfer->owner, chunk->owner) || end > chunk->size)
+        if (!transfer || transfer->end - chunk->stream_offset > chunk->size ||
+            transfer->end - chunk->stream_offset <= end)
             break;
+        end = transfer->end - chunk->stream_offset;
 
         /* A snapshot has only the newest part of what its record covers. */
         const uint64_t size = MIN(transfer->size, end - done);
@@ -68,19 +66,18 @@ static uint64_t survey_chunk(struct recording *recording, const struct chunk *ch
     return covered;
 }
 
-void fragments_prepare(struct recording *recording, struct problems *problems)
+uint64_t fragments_prepare(struct recording *recording, struct problems *problems)
 {
     struct trace_layout *layout = &recording->layout;
-    uint64_t announced = 0, found = 0;
+    uint64_t found = 0;
 
-    layout->info = &recording->info;
+    layout->info = &recording->facts.info;
+    layout->raw_by_default = recording->decoder->fragments->is_raw_by_default(layout->info);
     array_each (stream, &recording->streams)
         array_push(&layout->queues)->cpu = stream->owner.cpu;
     array_each (chunk, &recording->chunks)
         found += survey_chunk(recording, chunk);
-    array_each (transfer, &recording->transfers)
-        announced += transfer->flags & PERF_AUX_FLAG_OVERWRITE ? 0 : transfer->size;
-    recording->missing_bytes = announced > found ? announced - found : 0;
     recording->session =
         recording->decoder->fragments->open(layout, recording->input.name, problems);
+    return found;
 }

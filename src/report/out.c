@@ -7,19 +7,28 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { LINE_WIDTH = 100 };
+enum { USUAL_CAPACITY = 128 * 1024 };
+
+void out_hold(struct out *out, size_t capacity, void (*pass_on)(struct out *out))
+{
+    *out = (struct out){-1, 0, 0, capacity, xreallocarray(NULL, capacity, 1), pass_on};
+}
 
 void out_init(struct out *out, int fd)
 {
+    out_hold(out, USUAL_CAPACITY, NULL);
     out->fd = fd;
-    out->error = 0;
-    out->used = 0;
 }
 
-bool out_flush(struct out *out)
+void out_free(struct out *out)
 {
-    for (size_t done = 0; done < out->used && !out->error;) {
-        const ssize_t wrote = write(out->fd, out->bytes + done, out->used - done);
+    free(out->bytes);
+}
+
+static void write_all(struct out *out, const char *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !out->error;) {
+        const ssize_t wrote = write(out->fd, bytes + done, size - done);
 
         if (wrote >= 0)
             done += (size_t)wrote;
@@ -28,14 +37,28 @@ bool out_flush(struct out *out)
         else if (errno != EINTR)
             out->error = errno;
     }
+}
+
+bool out_flush(struct out *out)
+{
+    if (out->pass_on)
+        out->pass_on(out);
+    else
+        write_all(out, out->bytes, out->used);
     out->used = 0;
     return !out->error;
+}
+
+void out_write_through(struct out *out, const char *bytes, size_t size)
+{
+    out_flush(out);
+    write_all(out, bytes, size);
 }
 
 void out_bytes(struct out *out, const char *bytes, size_t size)
 {
     for (size_t part; size; bytes += part, size -= part) {
-        part = MIN(size, OUT_CAPACITY);
+        part = MIN(size, out->capacity);
         out_commit(out, mempcpy(out_reserve(out, part), bytes, part));
     }
 }
@@ -117,7 +140,7 @@ void out_line(struct out *out, const char *format, ...)
 
 void out_hanging(struct out *out, int indent, const char *text)
 {
-    const size_t room = (size_t)MAX(LINE_WIDTH - indent, LINE_WIDTH / 2);
+    const size_t room = (size_t)MAX(OUT_LINE_WIDTH - indent, OUT_LINE_WIDTH / 2);
 
     int margin = 0;
 

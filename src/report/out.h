@@ -6,16 +6,22 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { OUT_CAPACITY = 128 * 1024 };
+enum { OUT_LINE_WIDTH = 100 };
 
 struct out {
     int fd;
     int error; /* the errno of the first failed write; later output is dropped */
     size_t used;
-    char bytes[OUT_CAPACITY];
+    size_t capacity;
+    char *bytes;
+    void (*pass_on)(struct out *out); /* if it has no descriptor */
 };
 
 void out_init(struct out *out, int fd);
+
+/* One that holds text for another thread. When it is full, `pass_on` has to take the text. */
+void out_hold(struct out *out, size_t capacity, void (*pass_on)(struct out *out));
+void out_free(struct out *out);
 
 /* False if any write has failed. */
 bool out_flush(struct out *out);
@@ -23,7 +29,7 @@ bool out_flush(struct out *out);
 /* Room for `size` bytes. Write there, then pass the end to out_commit(). */
 static inline char *out_reserve(struct out *out, size_t size)
 {
-    if (OUT_CAPACITY - out->used < size)
+    if (out->capacity - out->used < size)
         out_flush(out);
     return out->bytes + out->used;
 }
@@ -36,6 +42,9 @@ static inline void out_commit(struct out *out, const char *end)
 /* As it is: only for text that the program itself made. */
 void out_bytes(struct out *out, const char *bytes, size_t size);
 void out_text(struct out *out, const char *text);
+
+/* The same, without a copy. */
+void out_write_through(struct out *out, const char *bytes, size_t size);
 
 /* These show control characters, newlines too, and invalid UTF-8 as \xNN. */
 void out_format(struct out *out, const char *format, ...) PRINTF_LIKE(2);

@@ -1,254 +1,229 @@
 #include "src/report/packets.h"
 
-#include "src/report/fragments.h"
+#include "src/report/streams.h"
 
 #include <sys/param.h>
 
-/* Where the decoding of one stream stands between its chunks. */
-struct progress {
-    void *state;
-    uint64_t borrowed; /* bytes of its next chunk which an earlier packet has used */
-};
-
-struct walk {
-    struct recording *recording;
-    const struct decoder *decoder;
-    const struct packet_visitor *visitor;
-    struct window window;
-
-    const struct chunk *chunk;
-    struct progress *progress;
-    uint64_t position; /* in the chunk */
-    bool ended;        /* by the visitor, in the middle of a fragment */
-};
-
-/* The first place in the chunk, from `from` on, after which a full buffer lost trace. */
-static uint64_t find_gap(const struct recording *recording, const struct chunk *chunk,
-                         uint64_t from)
+/* Fills `joined` from the position on, across chunks, as far as the stream is unbroken. */
+static size_t join(const struct decoding *decoding, uint8_t joined[PACKET_SIZE_LIMIT])
 {
-    for (size_t i = first_transfer(recording, chunk->owner, chunk->stream_offset + from);
-         i < recording->transfers.count; i++) {
-        const struct transfer *transfer = &recording->transfers.items[i];
-        const uint64_t position = transfer->end - chunk->stream_offset;
-
-        if (compare_owners(transfer->owner, chunk->owner) || position > chunk->size ||
-            position < from)
-            break;
-        if (transfer->flags & PERF_AUX_FLAG_TRUNCATED)
-            return position;
-    }
-    return UINT64_MAX;
-}
-
-/* Fills `joined` from the walk's position on, across chunks, as far as the stream is unbroken. */
-static size_t join(struct walk *walk, uint8_t joined[PACKET_SIZE_LIMIT])
-{
-    struct recording *recording = walk->recording;
-    const struct chunk *chunk = walk->chunk;
-    const size_t limit = walk->decoder->longest_packet;
+    struct recording *recording = decoding->recording;
+    const struct chunk *chunk = decoding->piece.chunk;
+    const size_t limit = decoding->decoder->longest_packet;
     size_t size = 0;
 
-    for (uint64_t from = walk->position;; from = 0) {
+    for (uint64_t from = decoding->progress.position;; from = chunk->repeated) {
         const uint64_t gap = find_gap(recording, chunk, from + 1);
         const size_t part = MIN(MIN(gap, chunk->size) - from, limit - size);
 
-        if (!input_read(&recording->input, chunk->stored.offset + from, joined + size, part))
+        if (!input_read(chunk_input(recording, chunk), chunk->stored.offset + from, joined + size,
+                        part))
             return size;
         size += part;
-        if (size == limit || gap != UINT64_MAX || chunk->continued == NO_CHUNK)
+        if (size == limit || gap != NO_GAP || chunk->continued == NO_CHUNK)
             return size;
         chunk = &recording->chunks.items[chunk->continued];
     }
 }
 
 /* For a packet that is not all there. What stays incomplete is bad, one byte at a time. */
-static void decode_straddler(struct walk *walk, uint8_t joined[PACKET_SIZE_LIMIT],
+static void decode_straddler(const struct decoding *decoding, uint8_t joined[PACKET_SIZE_LIMIT],
                              struct packet *packet)
 {
-    const size_t size = walk->position < walk->chunk->size ? join(walk, joined) : 0;
+    const struct chunk *chunk = decoding->piece.chunk;
+    const struct progress *progress = &decoding->progress;
+    const size_t size = progress->position < chunk->size ? join(decoding, joined) : 0;
 
-    if (!size || !walk->decoder->next(walk->progress->state, joined, size,
-                                      walk->chunk->stream_offset + walk->position, packet))
+    if (!size || !decoding->decoder->next(progress->state, joined, size,
+                                          chunk->stream_offset + progress->position, packet))
         set_bad_packet(packet);
 }
 
-/*
- * Decodes the packets that start in the first `starts` of `stored` bytes. They may use the first
- * `usable`; the rest is padding or lies beyond a gap.
- */
-static bool decode_block(struct walk *walk, const uint8_t *bytes, size_t starts, size_t usable,
-                         size_t stored)
+/* A packet may use the first `usable` of `stored` bytes. The rest is padding, or beyond a gap. */
+static size_t decode_packet(struct decoding *decoding, const uint8_t *bytes, size_t usable,
+                            size_t stored)
 {
-    const struct packet_visitor *visitor = walk->visitor;
+    struct progress *progress = &decoding->progress;
+    const struct chunk *chunk = decoding->piece.chunk;
+    const uint64_t position = chunk->stream_offset + progress->position;
+    uint8_t joined[PACKET_SIZE_LIMIT];
+    struct packet packet;
 
-    for (size_t done = 0; done < starts;) {
-        uint8_t joined[PACKET_SIZE_LIMIT];
-        const uint64_t position = walk->chunk->stream_offset + walk->position;
-        struct packet packet;
-
-        if (walk->decoder->next(walk->progress->state, bytes + done, usable - done, position,
-                                &packet)) {
-            packet.bytes = bytes + done;
-        } else {
-            joined[0] = bytes[done];
-            decode_straddler(walk, joined, &packet);
-            packet.bytes = joined;
-        }
-        packet.state = walk->progress->state;
-        packet.offset = walk->position;
-        packet.position = position;
-
-        size_t length = packet.size;
-        if (done + length > usable)
-            walk->progress->borrowed = done + length - usable;
-        else
-            while (length < packet.folds_to && done + length < stored && !bytes[done + length])
-                length++;
-        packet.padding = (uint32_t)length - packet.size;
-        done += length;
-        walk->position += length;
-        if (!visitor->packet(visitor->context, &packet, walk->chunk->owner.cpu))
-            return false;
+    if (decoding->decoder->next(progress->state, bytes, usable, position, &packet)) {
+        packet.bytes = bytes;
+    } else {
+        joined[0] = bytes[0];
+        decode_straddler(decoding, joined, &packet);
+        packet.bytes = joined;
     }
-    return true;
+    packet.state = progress->state;
+    packet.offset = progress->position;
+    packet.position = position;
+
+    size_t length = packet.size;
+    if (length > usable)
+        progress->borrowed = length - usable;
+    else
+        while (length < packet.folds_to && length < stored && !bytes[length])
+            length++;
+    packet.padding = (uint32_t)length - packet.size;
+    decoding->ended = !decoding->sink->packet(decoding->context, &packet, chunk->owner.cpu);
+    return length;
 }
 
-static bool decode_up_to(struct walk *walk, uint64_t end)
+/* Decodes the packets that start in the first `starts` bytes. */
+static void decode_block(struct decoding *decoding, const uint8_t *bytes, size_t starts,
+                         size_t usable, size_t stored)
 {
-    const struct file_section stored = walk->chunk->stored;
+    struct progress *progress = &decoding->progress;
+    const uint64_t stream_offset = decoding->piece.chunk->stream_offset;
+    const uint64_t first = progress->position;
+    const size_t bulk_starts =
+        decoding->sink->bulk && usable > BULK_MARGIN ? MIN(starts, usable - BULK_MARGIN) : 0;
+    size_t done = 0;
 
-    while (walk->position < end) {
-        const size_t size = MIN(stored.size - walk->position, INPUT_WINDOW);
-        const size_t usable = MIN(end - walk->position, size);
-        const size_t starts = MIN(usable, INPUT_WINDOW - PACKET_SIZE_LIMIT);
-        const uint8_t *bytes = input_view(&walk->recording->input, &walk->window,
-                                          stored.offset + walk->position, size, size);
-
-        if (!bytes || !decode_block(walk, bytes, starts, usable, size))
-            return false;
+    while (done < starts && !decoding->ended) {
+        if (done < bulk_starts)
+            done +=
+                decoding->sink->bulk(decoding->context, progress->state,
+                                     &(struct stretch){bytes + done, bulk_starts - done,
+                                                       first + done, stream_offset + first + done});
+        progress->position = first + done;
+        if (done < starts)
+            done += decode_packet(decoding, bytes + done, usable - done, stored - done);
     }
-    return true;
+    progress->position = first + done;
 }
 
-static void note_fault(struct walk *walk, const void *state)
+static const uint8_t *view(struct decoding *decoding, uint64_t from, size_t size)
 {
-    if (state && walk->decoder->get_fault && !walk->recording->fault)
-        walk->recording->fault = walk->decoder->get_fault(state);
+    const struct chunk *chunk = decoding->piece.chunk;
+    const uint8_t *bytes = input_load(chunk_input(decoding->recording, chunk), &decoding->window,
+                                      chunk->stored.offset + from, size);
+
+    decoding->ended |= !bytes;
+    return bytes;
+}
+
+static void decode_up_to(struct decoding *decoding, uint64_t end, uint64_t unbroken_to)
+{
+    while (decoding->progress.position < end && !decoding->ended) {
+        const uint64_t from = decoding->progress.position;
+        const size_t starts = MIN(end - from, INPUT_WINDOW - PACKET_SIZE_LIMIT);
+        const size_t size =
+            MIN(decoding->piece.chunk->stored.size - from, starts + PACKET_SIZE_LIMIT);
+        const uint8_t *bytes = view(decoding, from, size);
+
+        if (bytes)
+            decode_block(decoding, bytes, starts, MIN(unbroken_to - from, size), size);
+    }
 }
 
 /* Starts the decoder afresh, `from` bytes into the chunk. */
-static void restart(struct walk *walk, uint64_t from)
+static void restart(struct decoding *decoding, uint64_t from)
 {
-    struct progress *progress = walk->progress;
+    const struct decoder *decoder = decoding->decoder;
 
-    note_fault(walk, progress->state);
-    if (!progress->state)
-        progress->state = xcalloc(1, walk->decoder->state_size);
-    if (walk->decoder->start)
-        walk->decoder->start(progress->state, walk->chunk->run_size - from);
+    memset(decoding->progress.state, 0, decoder->state_size);
+    if (decoder->start)
+        decoder->start(decoding->progress.state, decoding->piece.chunk->run_size - from);
 }
 
-static void give_heading(const struct walk *walk)
+void decoding_restart(struct decoding *decoding)
 {
-    const struct chunk *chunk = walk->chunk;
-    const bool one_heading = walk->decoder->one_heading;
+    restart(decoding, decoding->piece.from);
+    decoding->progress.position = decoding->piece.from;
+    decoding->progress.borrowed = 0;
+}
+
+static void give_heading(const struct decoding *decoding)
+{
+    const struct chunk *chunk = decoding->piece.chunk;
+    const bool one_heading = decoding->decoder->one_heading;
     char line[PACKET_TEXT_LIMIT];
 
-    if (walk->visitor->heading && !(one_heading && chunk->continues)) {
-        const char *end =
-            walk->decoder->write_heading(line, one_heading ? chunk->run_size : chunk->stored.size);
+    if (decoding->sink->heading && !(one_heading && chunk->continues)) {
+        const char *end = decoding->decoder->write_heading(line, one_heading ? chunk->run_size
+                                                                             : chunk->stored.size);
 
-        walk->visitor->heading(walk->visitor->context, line, (size_t)(end - line));
+        decoding->sink->heading(decoding->context, line, (size_t)(end - line));
     }
 }
 
-static bool decode_chunk(struct walk *walk)
+static void decode_bytes(struct decoding *decoding)
 {
-    const struct chunk *chunk = walk->chunk;
-    struct progress *progress = walk->progress;
+    const struct decoder *decoder = decoding->decoder;
+    const struct piece *piece = &decoding->piece;
+    const struct chunk *chunk = piece->chunk;
+    struct progress *progress = &decoding->progress;
 
-    give_heading(walk);
-    if (!chunk->continues)
-        restart(walk, 0);
-    walk->position = MIN(progress->borrowed, chunk->size);
-    progress->borrowed -= walk->position;
-
-    for (uint64_t gap = 0; (gap = find_gap(walk->recording, chunk, gap + 1)) != UINT64_MAX;) {
-        if (!decode_up_to(walk, gap))
-            return false;
-        restart(walk, gap);
+    if (piece->opens_chunk) {
+        give_heading(decoding);
+        progress->position = MIN(piece->from + progress->borrowed, chunk->size);
+        progress->borrowed -= progress->position - piece->from;
     }
-    if (!decode_up_to(walk, chunk->size))
-        return false;
+    if (piece->skipped)
+        return;
+    decode_up_to(decoding, piece->to, piece->unbroken_to);
 
-    /* perf lists the padding too, but it has no place in a joined packet or in a format without
-     * any. */
-    return progress->borrowed || walk->decoder->whole_words ||
-           decode_up_to(walk, chunk->stored.size);
+    const bool ends_run =
+        piece->ends_at_gap || (piece->closes_chunk && chunk->continued == NO_CHUNK);
+    if (ends_run && decoder->get_fault && !decoding->ended)
+        decoding->fault = decoder->get_fault(progress->state);
+    if (piece->ends_at_gap)
+        restart(decoding, piece->to);
+
+    /* perf lists the padding too, but it has no place in a joined packet or in every format. */
+    if (piece->closes_chunk && !progress->borrowed && !decoder->whole_words)
+        decode_up_to(decoding, chunk->stored.size, chunk->stored.size);
 }
 
 static void take_fragment_packet(void *context, const struct packet *packet, int32_t cpu)
 {
-    struct walk *walk = context;
+    struct decoding *decoding = context;
 
-    walk->ended = walk->ended || !walk->visitor->packet(walk->visitor->context, packet, cpu);
+    decoding->ended = decoding->ended || !decoding->sink->packet(decoding->context, packet, cpu);
 }
 
-static void decode_fragment(struct walk *walk, const struct fragment *fragment)
+static void decode_fragment(struct decoding *decoding)
 {
-    enum { PIECE_SIZE = 16 * 1024 }; /* the decoder cannot be stopped within one */
-    const struct fragment_decoder *decoder = walk->decoder->fragments;
-    const struct packet_visitor *visitor = walk->visitor;
-    const uint64_t start =
-        walk->chunk->stored.offset + (fragment->position - walk->chunk->stream_offset);
-    void *session = walk->recording->session;
+    enum { FEED_SIZE = 16 * 1024 }; /* the decoder cannot be stopped within one */
+    const struct fragment_decoder *decoder = decoding->decoder->fragments;
+    const struct piece *piece = &decoding->piece;
+    const bool wants_text = decoding->sink->heading;
+    void *session = decoding->recording->session;
     char line[PACKET_TEXT_LIMIT];
 
-    if (visitor->heading)
-        visitor->heading(visitor->context, line,
-                         (size_t)(decoder->write_heading(session, line, fragment) - line));
-    decoder->begin(session, fragment,
-                   &(struct fragment_sink){walk, visitor->heading != NULL, take_fragment_packet});
-    for (uint64_t done = 0; done < fragment->size && !walk->ended; done += PIECE_SIZE) {
-        const size_t size = MIN(fragment->size - done, PIECE_SIZE);
-        const uint8_t *bytes =
-            input_view(&walk->recording->input, &walk->window, start + done, size, size);
+    if (!decoding->reader)
+        decoding->reader = decoder->open_reader(session);
+    if (wants_text)
+        decoding->sink->heading(
+            decoding->context, line,
+            (size_t)(decoder->write_heading(session, line, &piece->fragment) - line));
+    decoder->begin(decoding->reader, &piece->fragment,
+                   &(struct fragment_sink){decoding, wants_text, take_fragment_packet});
+    for (uint64_t from = piece->from; from < piece->to && !decoding->ended; from += FEED_SIZE) {
+        const size_t size = MIN(piece->to - from, FEED_SIZE);
+        const uint8_t *bytes = view(decoding, from, size);
 
         if (bytes)
-            decoder->feed(session, bytes, size);
-        walk->ended |= !bytes;
+            decoder->feed(decoding->reader, bytes, size);
     }
 }
 
-static bool decode_fragments(struct walk *walk)
+void decoding_run(struct decoding *decoding)
 {
-    fragment_list fragments = fragments_of(walk->recording, walk->chunk);
-
-    array_each (fragment, &fragments) {
-        if (walk->recording->session && !walk->ended)
-            decode_fragment(walk, fragment);
-    }
-    free(fragments.items);
-    return !walk->ended;
+    decoding->fault = NULL;
+    decoding->ended = false;
+    if (!decoding->decoder->fragments)
+        decode_bytes(decoding);
+    else if (decoding->recording->session && decoding->piece.fragment.size)
+        decode_fragment(decoding);
 }
 
-void walk_packets(struct recording *recording, const struct decoder *decoder,
-                  const struct packet_visitor *visitor)
+void decoding_free(struct decoding *decoding)
 {
-    struct walk walk = {.recording = recording, .decoder = decoder, .visitor = visitor};
-    struct progress *streams = xcalloc(recording->streams.count, sizeof *streams);
-
-    array_each (chunk, &recording->chunks) {
-        walk.chunk = chunk;
-        walk.progress = &streams[chunk->stream];
-        if (visitor->chunk(visitor->context, chunk) && decoder &&
-            !(decoder->fragments ? decode_fragments(&walk) : decode_chunk(&walk)))
-            break;
-    }
-    for (size_t i = 0; decoder && i < recording->streams.count; i++) {
-        note_fault(&walk, streams[i].state);
-        free(streams[i].state);
-    }
-    free(streams);
-    window_free(&walk.window);
+    window_free(&decoding->window);
+    if (decoding->reader)
+        decoding->decoder->fragments->close_reader(decoding->reader);
 }

@@ -5,9 +5,12 @@
 #pragma once
 
 #include "src/decode/fragments.h"
-#include "src/perfdata/reader.h"
+#include "src/perfdata/expander.h"
+#include "src/report/maps.h"
+#include "src/report/ranking.h"
+#include "src/report/timeline.h"
 
-#define NO_CHUNK SIZE_MAX
+#define NO_CHUNK UINT32_MAX
 
 /* Whose trace it is: a CPU's, or where `cpu` is -1 a thread's. Both are -1 for bare bytes. */
 struct owner {
@@ -15,17 +18,22 @@ struct owner {
     int32_t tid;
 };
 
-/* The trace of one AUXTRACE record. */
+/* The trace of one AUXTRACE record, or of one sample. */
 struct chunk {
     struct file_section stored; /* with the record's padding */
     uint64_t size;              /* without it, where the next chunk tells how much that is */
+    uint64_t repeated;          /* its first bytes, which the snapshot before it has too */
     uint64_t run_size;          /* of this chunk and all that continue it */
     uint64_t stream_offset;
+    uint64_t time; /* of the last record before it that has one, or 0 */
     struct owner owner;
     uint32_t buffer;
-    bool continues;   /* an earlier chunk, without a gap */
-    size_t stream;    /* its index in `streams` */
-    size_t continued; /* the chunk that carries on from it, or NO_CHUNK */
+    int32_t pid;        /* or ANY_PID */
+    uint32_t stream;    /* its index in `streams` */
+    uint32_t continued; /* the chunk that carries on from it, or NO_CHUNK */
+    bool continues;     /* an earlier chunk, without a gap */
+    bool in_sample;
+    bool in_spool; /* its sample was compressed */
 };
 
 #define TRANSFER_TROUBLE (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION)
@@ -33,10 +41,18 @@ struct chunk {
 /* An AUX record: the kernel's account of a stretch of trace. */
 struct transfer {
     struct owner owner;
-    int32_t cpu;  /* on which it was written, or -1 */
-    uint64_t end; /* in the stream */
+    int32_t cpu;    /* on which it was written, or -1 */
+    uint32_t flags; /* PERF_AUX_FLAG_* */
+    uint64_t end;   /* in the stream */
     uint64_t size;
-    uint64_t flags; /* PERF_AUX_FLAG_* */
+};
+
+typedef ARRAY_OF(struct transfer) transfer_list;
+
+/* An ITRACE_START record. */
+struct trace_start {
+    struct owner owner;
+    uint64_t time;
 };
 
 /* What one buffer carried. */
@@ -44,45 +60,79 @@ struct stream {
     struct owner owner;
 };
 
+struct reading_options {
+    const struct decoder *raw; /* if the file is bare trace */
+    unsigned threads;          /* 0 for as many as help */
+    bool with_sideband;        /* keep the maps and the samples' addresses */
+
+    /* Optional, and called often, by one thread at a time. False gives up the reading. */
+    bool (*on_progress)(uint64_t done, uint64_t total);
+};
+
 struct recording {
+    struct reading_options options;
+    const char *path; /* as it was given */
+    char *data_path;  /* in the directory form; else NULL, as is `kallsyms` */
+    char *kallsyms;
     struct input input;
+    struct input spool;
     struct reader reader;
-    bool raw;
+    struct expander expander;
 
     uint64_t record_counts[RECORD_TYPE_LIMIT];
     uint64_t unknown_records;
-    uint64_t lost_records; /* the sum over the LOST records */
+    uint64_t lost_records; /* the sums over the LOST and the LOST_SAMPLES records */
+    uint64_t lost_samples;
+    uint64_t first_time; /* of any record; 0 if none has a time */
+    uint64_t latest_time;
+    word_list loss_times; /* of the records that tell of a loss that has no place in a stream */
+
+    struct maps maps;
+    word_list sample_counts;      /* by event */
+    struct ranking sample_places; /* the key is the address; for the tag, see sample_tag() */
+    struct timeline sample_times;
 
     bool has_trace;
     uint32_t auxtrace_type;
-    word_list info;                /* the words of the AUXTRACE_INFO record */
+    struct trace_facts facts;
     const struct decoder *decoder; /* NULL if there is no trace, or none for its type */
+    uint64_t aux_bytes;
+    uint64_t announced_bytes; /* by AUX records, but for those of snapshots */
+    uint64_t missing_bytes;   /* of those, not in the file */
+    uint64_t repeated_bytes;  /* of snapshots, that the one before has too */
 
     ARRAY_OF(struct chunk) chunks;   /* in file order */
     ARRAY_OF(struct stream) streams; /* by owner */
+    ARRAY_OF(struct trace_start) starts;
 
     /* By owner, then end. Those that report no trouble are kept only if they mark fragments. */
-    ARRAY_OF(struct transfer) transfers;
+    transfer_list transfers;
+    transfer_list gaps; /* those after which a full buffer lost trace */
 
     /* For a format that comes in fragments. */
     struct trace_layout layout;
     void *session;              /* the decoder's; NULL if it could not be opened */
     uint64_t undescribed_bytes; /* in the file, but in no fragment */
-    uint64_t missing_bytes;     /* in AUX records, but not in the file */
 
     const char *fault; /* why the decoder gave up on a stream; known after a walk */
 };
 
 /*
- * With a `raw` decoder the file is bare trace. False if there is nothing to show; there can be
- * errors otherwise too. Call recording_close() in any case.
+ * `path` is a file, "-", or a directory from --kcore. False if there is nothing to show; there can
+ * be errors otherwise too. Call recording_close() in any case.
  */
-bool recording_open(struct recording *recording, const char *path, const struct decoder *raw,
-                    struct problems *problems);
+bool recording_open(struct recording *recording, const char *path,
+                    const struct reading_options *options, struct problems *problems);
 void recording_close(struct recording *recording);
 
 /* Adds what has kept the file from being read in full. */
 void recording_report(const struct recording *recording, struct problems *problems);
+
+/* Tells of progress. False if the reading is to be given up. */
+bool recording_goes_on(const struct recording *recording, uint64_t done, uint64_t total);
+
+/* Why the file is incomplete, or NULL. */
+const char *recording_ending(const struct recording *recording);
 
 /* "Intel PT", or a description of a type without a decoder. The caller frees it. */
 char *recording_title(const struct recording *recording);
@@ -90,11 +140,18 @@ char *recording_title(const struct recording *recording);
 /* Whether the trace was made in software, not by a trace unit. */
 bool recording_is_software(const struct recording *recording);
 
+/* NULL if the file has no event. */
+const struct file_event *recording_trace_event(const struct recording *recording);
+
 /* Of the kinds of packet. Ends with NULL, and can grow during a walk. */
 const char *const *recording_kind_names(const struct recording *recording);
 
-int compare_owners(struct owner left, struct owner right);
+static inline struct input *chunk_input(struct recording *recording, const struct chunk *chunk)
+{
+    return chunk->in_spool ? &recording->spool : &recording->input;
+}
 
-/* The index of the owner's first transfer that ends at or after `end`, or of whatever comes next.
- */
-size_t first_transfer(const struct recording *recording, struct owner owner, uint64_t end);
+static inline uint64_t sample_tag(size_t event, int32_t pid)
+{
+    return (uint64_t)event << 32 | (uint32_t)pid;
+}

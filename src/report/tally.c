@@ -1,31 +1,80 @@
 #include "src/report/tally.h"
 
-#include "src/report/packets.h"
+#include "src/report/search.h"
+#include "src/report/streams.h"
+#include "src/report/walk.h"
 
-#include <string.h>
+#include <sys/param.h>
 
-/* A sound stream has no more events than this, and it bounds the search for one. */
-enum { COUNTER_LIMIT = 1024 };
-
-struct counting {
-    struct tally *tally;
-    const struct decoder *decoder;
-    const struct chunk *chunk;
-    struct tally_row *row;   /* of the chunk's buffer */
-    struct tally_row *maker; /* of the CPU that made the last packet, if that was another */
-    size_t last_counter;
+enum {
+    PIECE_SIZE = 256 * 1024,
+    MARKS_WANTED = 4096, /* enough for a smooth timeline */
 };
 
+/* What all desks add up to. */
+struct counting {
+    struct recording *recording;
+    struct tally *tally;
+    struct timeline by_records; /* in case the trace has no timestamps */
+    uint64_t bytes_done;
+    uint64_t last_targets_ticks;
+};
+
+/* The packets of a CPU that wrote into another's buffer, or into a thread's. */
+struct maker {
+    int32_t cpu;
+    uint64_t packets[PACKET_KIND_LIMIT];
+};
+
+struct sheet {
+    struct counting *counting;
+    const struct decoder *decoder;
+    int32_t cpu; /* of the buffer */
+    struct gleanings gleanings;
+    ARRAY_OF(struct maker) makers;
+};
+
+/* A row starts with its owner, so one comparison serves both. */
 static int compare_owner_items(const void *left, const void *right)
 {
     return compare_owners(*(const struct owner *)left, *(const struct owner *)right);
 }
 
-/* A row starts with its owner, so one comparison serves both. */
-static struct tally_row *find_row(const struct tally *tally, struct owner owner)
+struct tally_row *tally_find_row(const struct tally *tally, struct owner owner)
 {
-    return bsearch(&owner, tally->rows.items, tally->rows.count, sizeof *tally->rows.items,
-                   compare_owner_items);
+    const size_t index = array_lower_bound(&tally->rows, &owner, compare_owner_items);
+
+    return index < tally->rows.count && compare_owners(tally->rows.items[index].owner, owner) == 0
+               ? &tally->rows.items[index]
+               : NULL;
+}
+
+/* A CPU can have made packets without having a buffer that carried any. */
+static struct tally_row *insert_row(struct tally *tally, struct owner owner)
+{
+    const size_t index = array_lower_bound(&tally->rows, &owner, compare_owner_items);
+
+    if (!tally_find_row(tally, owner)) {
+        array_push(&tally->rows)->owner = owner;
+
+        struct tally_row *row = &tally->rows.items[index];
+        memmove(row + 1, row, (tally->rows.count - 1 - index) * sizeof *row);
+        *row = (struct tally_row){.owner = owner};
+    }
+    return &tally->rows.items[index];
+}
+
+static void widen_span(struct time_span *span, uint64_t time)
+{
+    *span = span->known ? (struct time_span){true, MIN(span->first, time), MAX(span->last, time)}
+                        : (struct time_span){true, time, time};
+}
+
+static void count_flags(struct tally_row *row, uint64_t flags)
+{
+    row->truncated += (flags & PERF_AUX_FLAG_TRUNCATED) != 0;
+    row->partial += (flags & PERF_AUX_FLAG_PARTIAL) != 0;
+    row->collisions += (flags & PERF_AUX_FLAG_COLLISION) != 0;
 }
 
 static void make_rows(struct tally *tally, const struct recording *recording)
@@ -39,139 +88,342 @@ static void make_rows(struct tally *tally, const struct recording *recording)
             *array_push(&owners) = transfer->owner;
     }
     array_sort(&owners, compare_owner_items);
-    array_each (owner, &owners) {
-        if (owner == owners.items || compare_owners(owner[-1], *owner) != 0)
-            array_push(&tally->rows)->owner = *owner;
-    }
+    array_each (owner, &owners)
+        insert_row(tally, *owner);
     free(owners.items);
 }
 
-/* A CPU can have made packets without having a buffer that carried any. */
-static void switch_maker(struct counting *counting, int32_t cpu)
+/* All that the records tell without the trace. */
+static void count_records(struct tally *tally, const struct recording *recording)
 {
-    struct tally *tally = counting->tally;
-    const struct owner owner = {cpu, -1};
-
-    if (!find_row(tally, owner)) {
-        array_push(&tally->rows)->owner = owner;
-        array_sort(&tally->rows, compare_owner_items);
-        counting->row = find_row(tally, counting->chunk->owner);
+    tally->total.aux_bytes = recording->aux_bytes;
+    array_each (chunk, &recording->chunks)
+        tally_find_row(tally, chunk->owner)->aux_bytes += chunk->stored.size;
+    array_each (transfer, &recording->transfers) {
+        if (transfer->flags & TRANSFER_TROUBLE) {
+            count_flags(tally_find_row(tally, transfer->owner), transfer->flags);
+            count_flags(&tally->total, transfer->flags);
+        }
     }
-    counting->maker = find_row(tally, owner);
+    array_each (start, &recording->starts) {
+        struct tally_row *row = tally_find_row(tally, start->owner);
+
+        if (row && (!row->record_span.known || start->time < row->record_span.first))
+            row->record_span = (struct time_span){true, start->time, start->time};
+    }
 }
 
-static bool count_chunk(void *context, const struct chunk *chunk)
+static void *open_sheet(void *counting, struct desk *desk, size_t desk_count)
 {
-    struct counting *counting = context;
+    struct sheet *sheet = xcalloc(1, sizeof *sheet);
 
-    counting->chunk = chunk;
-    counting->row = find_row(counting->tally, chunk->owner);
-    counting->row->aux_bytes += chunk->stored.size;
-    counting->tally->total.aux_bytes += chunk->stored.size;
+    (void)desk, (void)desk_count;
+    sheet->counting = counting;
+    sheet->decoder = sheet->counting->recording->decoder;
+    return sheet;
+}
+
+static void close_sheet(void *work)
+{
+    struct sheet *sheet = work;
+
+    gleanings_free(&sheet->gleanings);
+    free(sheet->makers.items);
+    free(sheet);
+}
+
+static void begin_sheet(void *work, const struct piece *piece, const struct chunk *before)
+{
+    struct sheet *sheet = work;
+
+    (void)before;
+    sheet->cpu = piece->chunk->owner.cpu;
+    sheet->makers.count = 0;
+    gleanings_clear(&sheet->gleanings, sheet->decoder->topics,
+                    sheet->counting->recording->aux_bytes / MARKS_WANTED);
+}
+
+static size_t count_in_bulk(void *work, void *state, const struct stretch *stretch)
+{
+    struct sheet *sheet = work;
+
+    return sheet->decoder->scan(state, stretch, &sheet->gleanings);
+}
+
+static struct maker *find_maker(struct sheet *sheet, int32_t cpu)
+{
+    array_each (maker, &sheet->makers) {
+        if (maker->cpu == cpu)
+            return maker;
+    }
+    array_push(&sheet->makers)->cpu = cpu;
+    return &sheet->makers.items[sheet->makers.count - 1];
+}
+
+static bool count_packet(void *work, const struct packet *packet, int32_t cpu)
+{
+    struct sheet *sheet = work;
+    uint64_t *packets =
+        cpu >= 0 && cpu != sheet->cpu ? find_maker(sheet, cpu)->packets : sheet->gleanings.packets;
+
+    packets[packet->kind] += packet->kind == PACKET_BAD ? MAX(packet->size, 1) : 1;
+    if (sheet->decoder->glean)
+        sheet->decoder->glean(packet, &sheet->gleanings);
     return true;
 }
 
-static struct counter_total *find_counter(struct counting *counting, uint32_t event)
+static void add_packets(struct tally_row *row, const uint64_t packets[PACKET_KIND_LIMIT])
 {
-    counter_total_list *counters = &counting->tally->counters.items[counting->chunk->stream];
-
-    /* Readings come in the order of the table, so the search starts where the last one ended. */
-    for (size_t step = 0; step < counters->count; step++) {
-        const size_t index = (counting->last_counter + step) % counters->count;
-
-        if (counters->items[index].event == event)
-            return &counters->items[counting->last_counter = index];
+    for (size_t kind = 0; kind < PACKET_KIND_LIMIT; kind++) {
+        if (!packets[kind] || kind == PACKET_PAD)
+            continue;
+        while (row->packets.count <= kind)
+            *array_push(&row->packets) = 0;
+        row->packets.items[kind] += packets[kind];
     }
-    if (counters->count == COUNTER_LIMIT)
-        return NULL;
-    array_push(counters)->event = event;
-    return &counters->items[counters->count - 1];
 }
 
-static void count_reading(struct counting *counting, const struct packet *packet)
+static void add_makers(struct tally *tally, const struct sheet *sheet, struct owner buffer)
 {
-    struct counter_reading reading;
-    struct counter_total *total = counting->decoder->get_reading(packet, &reading)
-                                      ? find_counter(counting, reading.event)
-                                      : NULL;
+    array_each (maker, &sheet->makers) {
+        add_packets(insert_row(tally, owner_of(maker->cpu, -1)), maker->packets);
+        add_packets(&tally->total, maker->packets);
+        if (buffer.cpu < 0)
+            add_packets(tally_find_row(tally, buffer), maker->packets);
+    }
+}
 
-    if (!total)
+static void add_topics(struct tally *tally, const struct sheet *sheet, const struct chunk *chunk)
+{
+    const struct topic *topics = sheet->decoder->topics;
+
+    for (size_t i = 0; topics && topics[i].key; i++) {
+        const uint64_t tag = topics[i].style == TOPIC_CODE ? (uint32_t)chunk->pid : 0;
+
+        tally->topics[i].by_weight = topics[i].by_cycles;
+        array_each (hit, &sheet->gleanings.topics[i]) {
+            if (hit->count)
+                ranking_add(&tally->topics[i],
+                            &(struct rank){hit->key, tag, hit->count, hit->weight});
+        }
+    }
+    array_each (reading, &sheet->gleanings.readings) {
+        while (tally->counters.count <= chunk->stream)
+            *array_push(&tally->counters) = (struct counters){0};
+        counters_add(&tally->counters.items[chunk->stream], reading);
+    }
+}
+
+/* Trace belongs to the timestamp before it and the beats since; if there is none, to the next. */
+static void pass_time(const struct counting *counting, struct tally_row *row, struct bin amount,
+                      uint64_t beats)
+{
+    const struct trace_facts *facts = &counting->recording->facts;
+    const uint64_t start = clock_time(&facts->clock, row->ticks);
+
+    row->untimed.volume += amount.volume;
+    row->untimed.losses += amount.losses;
+    if (!row->span.known)
         return;
-    while (total->by_cpu.count < reading.cpu_count)
-        *array_push(&total->by_cpu) = 0;
-    total->by_cpu.items[reading.cpu] += reading.value;
+    row->ticks += beats * facts->beat_ticks;
+    widen_span(&row->span, clock_time(&facts->clock, row->ticks));
+    timeline_spread(&counting->tally->timeline, start, clock_time(&facts->clock, row->ticks),
+                    row->untimed);
+    row->untimed = (struct bin){0};
 }
 
-static bool count_packet(void *context, const struct packet *packet, int32_t cpu)
+static void set_time(const struct counting *counting, struct tally_row *row, uint64_t ticks,
+                     uint64_t beats)
 {
-    struct counting *counting = context;
-    const uint64_t count = packet->kind == PACKET_BAD ? packet->size : packet->kind != PACKET_PAD;
-    const bool is_foreign = cpu >= 0 && cpu != counting->row->owner.cpu;
+    row->ticks = ticks;
+    widen_span(&row->span, clock_time(&counting->recording->facts.clock, ticks));
+    pass_time(counting, row, (struct bin){0}, beats);
+}
 
-    counting->tally->total.packets[packet->kind] += count;
-    if (is_foreign) {
-        if (!counting->maker || counting->maker->owner.cpu != cpu)
-            switch_maker(counting, cpu);
-        counting->maker->packets[packet->kind] += count;
+static void add_timestamps(const struct counting *counting, struct tally_row *row,
+                           const struct gleanings *gleanings, const struct piece *piece,
+                           struct bin amount)
+{
+    const uint64_t start = piece->chunk->stream_offset + piece->from;
+    const uint64_t beats = gleanings->packets[counting->recording->decoder->beat_kind];
+    struct time_mark last = {.position = start};
+
+    array_each (mark, &gleanings->marks) {
+        pass_time(counting, row,
+                  (struct bin){mark->position - last.position, mark->losses - last.losses},
+                  mark->beats - last.beats);
+        set_time(counting, row, mark->ticks, 0);
+        last = *mark;
     }
-    if (!is_foreign || counting->row->owner.cpu < 0)
-        counting->row->packets[packet->kind] += count;
-    if (counting->decoder->get_reading)
-        count_reading(counting, packet);
+    amount.volume -= MIN(last.position - start, amount.volume);
+    amount.losses -= last.losses;
+    pass_time(counting, row, amount, beats - last.beats);
+    if (gleanings->marks.count)
+        set_time(counting, row, gleanings->last_ticks, beats - gleanings->last_beats);
+}
+
+/* A chunk's trace was made at some time since the one before it was taken from the ring. */
+static void add_record_times(struct counting *counting, struct tally_row *row,
+                             const struct piece *piece, struct bin amount)
+{
+    const struct chunk *chunk = piece->chunk;
+    const uint64_t first_time = counting->recording->first_time;
+    const uint64_t end = MAX(chunk->time, first_time);
+
+    if (!first_time) {
+        timeline_spread(&counting->by_records, counting->bytes_done,
+                        counting->bytes_done + amount.volume, amount);
+        counting->bytes_done += amount.volume;
+        return;
+    }
+    if (!row->record_span.known)
+        widen_span(&row->record_span, first_time);
+
+    const uint64_t start = chunk->in_sample ? end : MIN(row->record_span.last, end);
+    const uint64_t size = MAX(chunk->size, 1);
+    const uint64_t whole = (end - start) / size, rest = (end - start) % size;
+    timeline_spread(&counting->by_records, start + whole * piece->from + rest * piece->from / size,
+                    start + whole * piece->to + rest * piece->to / size, amount);
+    if (piece->closes_chunk)
+        widen_span(&row->record_span, end);
+}
+
+static void add_last_targets(struct counting *counting, struct tally_row *row,
+                             const struct last_targets *last, const struct chunk *chunk)
+{
+    if (!last->count)
+        return;
+    for (size_t i = 0; i < last_target_count(last); i++)
+        note_last_target(&row->last, last_target_at(last, i).address, last_target_at(last, i).kind);
+    row->last_pid = chunk->pid;
+    if (row->ticks >= counting->last_targets_ticks) {
+        counting->last_targets_ticks = row->ticks;
+        counting->tally->last_owner = row->owner;
+    }
+}
+
+static bool finish_sheet(void *work, const struct piece *piece)
+{
+    const struct sheet *sheet = work;
+    const struct gleanings *gleanings = &sheet->gleanings;
+    struct counting *counting = sheet->counting;
+    struct tally *tally = counting->tally;
+    const struct bin amount = {piece->to - piece->from,
+                               losses_gleaned(gleanings) + piece->ends_at_gap};
+
+    add_makers(tally, sheet, piece->chunk->owner);
+
+    struct tally_row *row = tally_find_row(tally, piece->chunk->owner);
+    row->skipped_bytes += piece->skipped ? amount.volume : 0;
+    tally->total.skipped_bytes += piece->skipped ? amount.volume : 0;
+    add_packets(row, gleanings->packets);
+    add_packets(&tally->total, gleanings->packets);
+    add_topics(tally, sheet, piece->chunk);
+    add_timestamps(counting, row, gleanings, piece, amount);
+    if (!tally->timeline.bins)
+        add_record_times(counting, row, piece, amount);
+    add_last_targets(counting, row, &gleanings->last, piece->chunk);
     return true;
 }
 
-static int compare_events(const void *left, const void *right)
+/* The trace's own timestamps are best, then those of the records. */
+static void settle_time(struct counting *counting)
 {
-    return compare_u64(((const struct counter_total *)left)->event,
-                       ((const struct counter_total *)right)->event);
-}
+    const struct recording *recording = counting->recording;
+    struct tally *tally = counting->tally;
+    const bool has_timestamps = tally->timeline.bins;
 
-static void count_flags(struct tally_row *row, uint64_t flags)
-{
-    row->truncated += (flags & PERF_AUX_FLAG_TRUNCATED) != 0;
-    row->partial += (flags & PERF_AUX_FLAG_PARTIAL) != 0;
-    row->collisions += (flags & PERF_AUX_FLAG_COLLISION) != 0;
+    if (has_timestamps) {
+        tally->unit = recording->facts.clock.multiplier ? IN_NANOSECONDS : IN_TICKS;
+        timeline_free(&counting->by_records);
+    } else {
+        tally->unit = recording->first_time ? IN_NANOSECONDS : IN_BYTES;
+        tally->timeline = counting->by_records;
+    }
+    array_each (row, &tally->rows) {
+        if (has_timestamps)
+            timeline_add(&tally->timeline, tally->timeline.last, row->untimed);
+        else if (row->aux_bytes)
+            row->span = row->record_span;
+        if (row->span.known) {
+            widen_span(&tally->total.span, row->span.first);
+            widen_span(&tally->total.span, row->span.last);
+        }
+    }
+    array_each (time, &recording->loss_times) {
+        if (tally->unit == IN_NANOSECONDS)
+            timeline_mark_loss(&tally->timeline, *time);
+    }
 }
 
 struct tally tally_recording(struct recording *recording, bool decode)
 {
-    struct tally tally = {0};
-    struct counting counting = {.tally = &tally, .decoder = decode ? recording->decoder : NULL};
+    const struct decoder *decoder = recording->decoder;
+    struct tally tally = {.decoded =
+                              decode && decoder && (!decoder->fragments || recording->session)};
+    struct counting counting = {.recording = recording, .tally = &tally};
 
     make_rows(&tally, recording);
-    while (counting.decoder && counting.decoder->get_reading &&
-           tally.counters.count < recording->streams.count)
-        *array_push(&tally.counters) = (counter_total_list){0};
-    walk_packets(recording, counting.decoder,
-                 &(struct packet_visitor){&counting, count_chunk, NULL, count_packet});
+    count_records(&tally, recording);
+    if (tally.decoded)
+        walk_trace(recording, decoder,
+                   &(struct walk_visitor){
+                       .context = &counting,
+                       .piece_size = PIECE_SIZE,
+                       .sink = {NULL, decoder->scan ? count_in_bulk : NULL, count_packet},
+                       .open = open_sheet,
+                       .close = close_sheet,
+                       .begin = begin_sheet,
+                       .finish = finish_sheet});
+    settle_time(&counting);
     array_each (counters, &tally.counters)
-        array_sort(counters, compare_events);
-    array_each (transfer, &recording->transfers) {
-        if (transfer->flags & TRANSFER_TROUBLE) {
-            count_flags(find_row(&tally, transfer->owner), transfer->flags);
-            count_flags(&tally.total, transfer->flags);
-        }
-    }
+        counters_sort(counters);
     return tally;
 }
 
 void tally_free(struct tally *tally)
 {
-    array_each (counters, &tally->counters) {
-        array_each (total, counters)
-            free(total->by_cpu.items);
-        free(counters->items);
-    }
+    array_each (counters, &tally->counters)
+        counters_free(counters);
+    array_each (row, &tally->rows)
+        free(row->packets.items);
+    for (size_t i = 0; i < TOPIC_LIMIT; i++)
+        ranking_free(&tally->topics[i]);
+    timeline_free(&tally->timeline);
+    free(tally->total.packets.items);
     free(tally->counters.items);
     free(tally->rows.items);
 }
 
-uint64_t tally_packet_count(const struct tally_row *row)
+uint64_t row_packets(const struct tally_row *row, size_t kind)
+{
+    return kind < row->packets.count ? row->packets.items[kind] : 0;
+}
+
+uint64_t row_packet_count(const struct tally_row *row)
 {
     uint64_t count = 0;
 
-    for (size_t kind = 0; kind < PACKET_KIND_LIMIT; kind++)
-        count += row->packets[kind];
+    array_each (packets, &row->packets)
+        count += *packets;
+    return count;
+}
+
+struct kind_set kinds_in_role(const struct recording *recording, const char *role)
+{
+    const char *const *names = recording_kind_names(recording);
+    struct kind_set kinds = {0};
+
+    for (size_t kind = 0; names[kind]; kind++)
+        kinds.has[kind] = has_role(role, names[kind]);
+    return kinds;
+}
+
+uint64_t row_packets_in(const struct tally_row *row, const struct kind_set *kinds)
+{
+    uint64_t count = 0;
+
+    for (size_t kind = 0; kind < row->packets.count; kind++)
+        count += kinds->has[kind] ? row->packets.items[kind] : 0;
     return count;
 }

@@ -154,7 +154,7 @@ class Summary(Case):
 
     def test_text_names_each_kind_of_loss(self):
         text = self.auxcap("summary", self.write("perf.data", self.sample().as_file())).stdout
-        self.assertRegex(text, r"(?m)^ +3 +48 +4 +1$")
+        self.assertRegex(text, r"(?m)^ +3 +48 +4 +1 +1 ")
         for part in (
             "buffer was full 1 time",
             "CPU dropped packets 1 time",
@@ -226,6 +226,6 @@ class Corpus(Case):
             self.assertEqual(self.json("summary", *raw, path)["packets"], counts, path)
 
     def test_records(self):
-        for path, counts in self.references(r"no_aux/(?!sleep)\S+"):
+        for path, counts in self.references(r"no_aux/(?!sleep.compressed2)\S+"):
             records = collections.Counter(self.json("summary", path)["records"])
             self.assertEqual({"TOTAL": records.total(), **records}, counts, path)

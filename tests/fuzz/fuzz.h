@@ -14,3 +14,7 @@ void fuzz_plan(const struct request *request, struct machine *machine);
 
 /* The same on machines that have every trace family between them. */
 void fuzz_plan_everywhere(const struct request *request);
+
+/* These take a summary and a dump, as text and JSON: of a perf.data, and of bare trace. */
+void fuzz_recording(const uint8_t *data, size_t size);
+void fuzz_decoder(const char *family, const uint8_t *data, size_t size);

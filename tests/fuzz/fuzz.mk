@@ -1,7 +1,9 @@
 # libFuzzer targets, under ASan and UBSan. docs/reading.md describes them.
 
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SUPPORT := $(addprefix $(O)/tests/fuzz/,planning.o reading.o)
 FUZZ_SECONDS ?= 600
+COVERAGE = -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=tests/fuzz/unguided.txt
 RUN_FUZZERS = AUXCAP_BUILD=$(abspath $(O))/fuzz PYTHONPATH=tests $(PYTHON) -B tests/fuzz/run.py
 
 .PHONY: fuzz test-fuzz fuzz-programs fuzzers
@@ -14,13 +16,13 @@ test-fuzz: fuzz-programs
 
 fuzz-programs:
 	$(Q)$(MAKE) --no-print-directory O=$(O)/fuzz CC=clang CFLAGS='-O1 -g' \
-		EXTRA_CFLAGS='$(SANITIZE) -fsanitize=fuzzer-no-link' fuzzers
+		EXTRA_CFLAGS='$(SANITIZE) $(COVERAGE)' fuzzers
 
 fuzzers: $(FUZZERS)
 	@:
 
-$(FUZZERS): %: %.o $(O)/tests/fuzz/fuzz.o $(CORE_OBJECTS)
+$(FUZZERS): %: %.o $(FUZZ_SUPPORT) $(CORE_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LIBRARIES) $(LDLIBS)
 
--include $(FUZZERS:=.d) $(O)/tests/fuzz/fuzz.d
+-include $(FUZZERS:=.d) $(FUZZ_SUPPORT:.o=.d)

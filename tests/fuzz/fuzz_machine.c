@@ -16,12 +16,9 @@ static void plan_event(struct machine *machine, const char *text)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char *const events[] = {
-        "intel_pt/cyc,psb_period=max/u,cycles",
-        "intel_bts//,cpu/cache-misses/",
-        "arm_spe/event_filter=l1d-refill,min_latency=9/",
-        "cs_etm/@tmc_etr0,timestamp/",
-        "hisi_ptt/filter=0000:01:00.1,type=posted/",
-        "hisi_pmcu/events=cpu_cycles/",
+        "intel_pt/cyc,psb_period=max/u,cycles",           "intel_bts//,cpu/cache-misses/",
+        "arm_spe/event_filter=l1d-refill,min_latency=9/", "cs_etm/@tmc_etr0,timestamp/",
+        "hisi_ptt/filter=0000:01:00.1,type=posted/",      "hisi_pmcu/events=cpu_cycles/",
     };
     struct problems problems = {0};
     struct machine *machine = machine_open(fuzz_file(data, size), &problems);

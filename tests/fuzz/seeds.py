@@ -1,6 +1,8 @@
 """Sound inputs for each fuzzer to start from."""
 import re
+import struct
 
+from support import coresight, perfdata, pmcu, traces
 from support.case import MACHINES, TOP
 
 EVENTS = (
@@ -12,6 +14,8 @@ EVENTS = (
     "hisi_pmcu/events=cpu_cycles+0x13,nr_sample=100/",
     "cpu_core/event=0x3c,umask=1,name='x'/H,r1a8:u,L1-dcache-load-misses",
 )
+BRANCHES = struct.pack("<7Q", 0x401000, 0x402000, 0x10, 0, 0x402005, 0x401005, 0) * 3
+TLPS = struct.pack("<12I", 0x94208768, 0x40, 0x1000000, 0, 0xFFFFFFFF, 0, 0x60000001, *range(5))
 
 
 def profiles():
@@ -29,7 +33,69 @@ def machines():
                 yield "".join(lines[:80]).encode()
 
 
+def busy_recording(order):
+    builder = perfdata.intel_pt(True, [0x200, 0x3C000, 100, 2, 2, 20, 0], 0xE601, order=order)
+    builder.name_event("intel_pt//u")
+    builder.map("/no/such/file", 0x400000, 0x10000, build_id=bytes(range(20)))
+    builder.map("[kernel.kallsyms]_text", 1 << 63, 1 << 30, pid=-1)
+    builder.add_from_kernel(perfdata.FORK, builder.pack("4iQ", 101, 100, 101, 100, 5))
+    builder.add_from_kernel(perfdata.ITRACE_START, builder.pack("2i", 100, 100))
+    builder.add_from_kernel(perfdata.LOST, builder.pack("2Q", 1, 7))
+    trace = traces.pt_program(1, 300, sync_period=100)
+    builder.trace(trace[5:203])
+    builder.trace(trace[150:], skip=-53)
+    builder.aux(0, 46, perfdata.TRUNCATED | perfdata.PARTIAL)
+    builder.sample(0x400100, tid=101, trace=trace[90:])
+    return builder
+
+
+def recordings():
+    for order in "<>":
+        yield busy_recording(order).as_file()
+        yield busy_recording(order).as_pipe()
+    for kind in (perfdata.COMPRESSED, perfdata.COMPRESSED2):
+        builder = busy_recording("<")
+        builder.compress(-2, kind, perfdata.stored_zstd, 128)
+        yield builder.as_pipe()
+    for builder, trace in (
+        (perfdata.arm_spe([2, 4, 8, 1, 0, 0, 3, 0x410FD0C0, 8, 1024]), traces.spe_program(1, 300)),
+        (perfdata.Builder(2, [8, 0, 1, 0, 0, 1]), BRANCHES),
+        (perfdata.Builder(6, [8]), TLPS),
+        (perfdata.Builder(7, [8], pmu="hisi_pmcu_sccl1"), counter_streams()[0]),
+        (perfdata.Builder(99, []), TLPS),
+    ):
+        builder.trace(trace[:43], cpu=-1)
+        builder.trace(trace[43:], cpu=-1)
+        yield builder.as_pipe()
+
+
+def coresight_recordings():
+    ete = coresight.ETE, [0, 0x10, 0x2801CEA1, 0x4100FFF0, 0xD0001088, 0, 0, 0x47705A13]
+    etm3, ptm = ((coresight.ETM3, [0x1000, 0x10, 0, idr]) for idr in (0x410CF250, 0x411CF312))
+    for tracer in (coresight.etm4(0x10), ete, etm3, ptm):
+        trace = coresight.SYNC + coresight.address(1) + bytes(range(0xC0, 0xFF, 5))
+        recording = coresight.Recording([tracer, coresight.etm4(0x12)])
+        recording.announce(0, 0x10, sink=1)
+        recording.fragments(coresight.frames(0x10, trace), coresight.frames(0x10, trace))
+        recording.fragments(trace, flags=coresight.RAW)
+        yield recording.as_pipe()
+
+
+def counter_streams():
+    return [
+        pmcu.stream(lambda *_: 1, 3, [1, 2, 3], 8, 2, compatible, 2048)
+        for compatible in (False, True)
+    ]
+
+
 SEEDS = {
+    "perfdata": recordings,
+    "intel_pt": lambda: [traces.pt_program(seed, 500, 200, cycles=seed % 2) for seed in range(4)],
+    "intel_bts": lambda: [BRANCHES],
+    "arm_spe": lambda: [traces.spe_program(seed, 500) for seed in range(4)],
+    "cs_etm": coresight_recordings,
+    "hisi_ptt": lambda: [TLPS],
+    "hisi_pmcu": counter_streams,
     "profile": profiles,
     "event": lambda: [event.encode() for event in EVENTS],
     "machine": machines,

@@ -5,9 +5,11 @@ import struct
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START = 1, 2, 3, 4, 7, 9, 10, 11, 12
 SWITCH, SWITCH_CPU_WIDE, HW_ID = 14, 15, 21
 ATTR, FINISHED_ROUND, AUXTRACE_INFO, AUXTRACE, FEATURE = 64, 68, 70, 71, 80
-TRUNCATED, PARTIAL, COLLISION = 1, 4, 8
+LOST_SAMPLES, BUILD_ID, TIME_CONV, COMPRESSED, COMPRESSED2 = 13, 67, 79, 81, 83
+TRUNCATED, OVERWRITE, PARTIAL, COLLISION = 1, 2, 4, 8
+FEATURE_BUILD_ID, FEATURE_CPUID, FEATURE_EVENT_DESC = 2, 9, 12
 FEATURE_HOSTNAME, FEATURE_ARCH, FEATURE_PMU_MAPPINGS, FEATURE_AUXTRACE = 3, 6, 16, 18
-IP, TID, TIME, CPU, IDENTIFIER = 1, 2, 4, 0x80, 0x10000
+IP, TID, TIME, CPU, IDENTIFIER, SAMPLE_AUX = 1, 2, 4, 0x80, 0x10000, 0x100000
 MAGIC = 0x32454C4946524550
 
 Record = collections.namedtuple("Record", "type offset body payload")
@@ -77,7 +79,7 @@ class File:
 
 
 class Builder:
-    """Makes a recording that has one trace event."""
+    """Makes a recording that has one event: a trace, or with no `trace_type` a sampled one."""
 
     PMU_TYPE = 8
 
@@ -92,7 +94,13 @@ class Builder:
             FEATURE_ARCH: self.string(arch),
             FEATURE_PMU_MAPPINGS: self.pack("II", 1, self.PMU_TYPE) + self.string(pmu),
         }
-        self.add(AUXTRACE_INFO, self.pack(f"I4x{len(words)}Q", trace_type, *words))
+        self.sample_type = IP | TID | TIME | CPU | IDENTIFIER
+        self.excludes_kernel = True
+        self.attr_size = 128
+        self.attr_words = {}  # by index, those that are not 0 and have no attribute here
+        self.time = None  # of the next records; else their number
+        if trace_type is not None:
+            self.add(AUXTRACE_INFO, self.pack(f"I4x{len(words)}Q", trace_type, *words))
 
     def pack(self, layout, *values):
         return struct.pack(self.order + layout, *values)
@@ -102,14 +110,46 @@ class Builder:
         data += bytes(64 - len(data) % 64)
         return self.pack("I", len(data)) + data
 
-    def record(self, kind, body):
-        return self.pack("IHH", kind, 0, 8 + len(body)) + body
+    def record(self, kind, body, misc=0):
+        return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
     def add(self, kind, body):
         self.records.append(self.record(kind, body))
 
     def add_from_kernel(self, kind, body, cpu=0, tid=100):
-        self.add(kind, body + self.pack("iiQi4xQ", tid, tid, len(self.records), cpu, 1))
+        self.add(kind, body + self.pack("iiQi4xQ", tid, tid, self.now(), cpu, 1))
+
+    def now(self):
+        return len(self.records) if self.time is None else self.time
+
+    def name_event(self, name):
+        head = self.pack("2I", 1, self.attr_size) + self.attr() + self.pack("I", 0)
+        self.features[FEATURE_EVENT_DESC] = head + self.string(name)
+
+    def map(self, path, start, size, offset=0, pid=100, build_id=None):
+        name = self.string(str(path))[4:]
+        self.add_from_kernel(MMAP, self.pack("ii3Q", pid, pid, start, size, offset) + name)
+        if build_id:
+            entry = self.record(0, self.pack("i24s", -1, build_id) + name, misc=2)
+            self.features[FEATURE_BUILD_ID] = self.features.get(FEATURE_BUILD_ID, b"") + entry
+
+    def sample(self, ip, cpu=0, tid=100, rest=b"", trace=None):
+        """`rest` has the fields between the CPU and the trace."""
+        body = self.pack("2QiiQi4x", 1, ip, tid, tid, self.now(), cpu) + rest
+        if trace is not None:
+            self.sample_type |= SAMPLE_AUX
+            trace += bytes(-len(trace) % 8)
+            body += self.pack("Q", len(trace)) + trace
+        self.add(SAMPLE, body)
+
+    def compress(self, first, kind, packer, size):
+        """Packs the records from `first` on, and cuts the result into records of that size."""
+        packed = packer(b"".join(self.records[first:]))
+        del self.records[first:]
+        for part in (packed[at : at + size] for at in range(0, len(packed), size)):
+            if kind == COMPRESSED2:
+                part = self.pack("Q", len(part)) + part + bytes(-len(part) % 8)
+            self.add(kind, part)
 
     def aux(self, offset, size, flags=0, cpu=0, tid=100):
         self.add_from_kernel(AUX, self.pack("3Q", offset, size, flags), cpu, tid)
@@ -125,16 +165,11 @@ class Builder:
         return offset
 
     def attr(self):
-        sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
-        return self.pack(
-            "II5Q80x",
-            self.PMU_TYPE,
-            128,
-            self.config,
-            1,
-            IP | TID | TIME | CPU | IDENTIFIER,
-            0,
-            sample_id_all,
+        positions = [18, 5] if self.excludes_kernel else [18]  # 18 is sample_id_all
+        flags = sum(1 << (bit if self.order == "<" else 63 - bit) for bit in positions)
+        words = {1: self.config, 2: 1, 3: self.sample_type, 5: flags, **self.attr_words}
+        return self.pack("II", self.PMU_TYPE, self.attr_size) + b"".join(
+            self.pack("Q", words.get(index, 0)) for index in range(1, self.attr_size // 8)
         )
 
     def as_pipe(self):
@@ -146,7 +181,8 @@ class Builder:
         return self.pack("2Q", MAGIC, 16) + b"".join(start + self.records)
 
     def as_file(self):
-        offsets = [104 + 8 + 144]
+        entry_size = self.attr_size + 16
+        offsets = [104 + 8 + entry_size]
         for record in self.records:
             offsets.append(offsets[-1] + len(record))
         index = self.pack("Q", len(self.index))
@@ -161,9 +197,9 @@ class Builder:
             "13Q",
             MAGIC,
             104,
-            144,
+            entry_size,
             112,
-            144,
+            entry_size,
             offsets[0],
             offsets[-1] - offsets[0],
             0,
@@ -177,6 +213,16 @@ class Builder:
         return b"".join([header, events, *self.records, table, *features.values()])
 
 
-def intel_pt(**options):
-    words = [Builder.PMU_TYPE, 0, 1, 0, 1, 0x400, 0x800, 0, 0, 1]
-    return Builder(1, words, config=0x2401, pmu="intel_pt", **options)
+def intel_pt(snapshots=False, more_words=(), config=0x2401, **options):
+    """A tick of its clock is a nanosecond."""
+    words = [Builder.PMU_TYPE, 0, 1, 0, 1, 0x400, 0x800, 0, snapshots, 1, *more_words]
+    return Builder(1, words, config=config, pmu="intel_pt", **options)
+
+
+def arm_spe(words=(Builder.PMU_TYPE, 0)):
+    return Builder(4, words, pmu="arm_spe_0", arch="aarch64")
+
+
+def stored_zstd(data):
+    """A zstd frame whose one block is not compressed."""
+    return b"\x28\xb5\x2f\xfd\x00\x50" + (len(data) << 3 | 1).to_bytes(3, "little") + data

@@ -5,24 +5,23 @@
 
 #include <dlfcn.h>
 #include <opencsd/c_api/opencsd_c_api.h>
-#include <stdio.h>
+#include <pthread.h>
+#include <sys/param.h>
 
 enum {
-    FRAME_SIZE = 16,
+    ATOM_TEXT_LIMIT = 120,
+    ATOM_SLOT_BITS = 8,
     LINE_LIMIT = 1024,
-    TYPE_LIMIT = 0x400, /* above every packet type of every protocol */
+    TYPE_LIMIT = 0x800, /* above every packet type of every protocol */
 };
 
-#define FUNCTIONS(X)                    \
-    X(ocsd_create_dcd_tree)             \
-    X(ocsd_destroy_dcd_tree)            \
-    X(ocsd_def_errlog_init)             \
-    X(ocsd_def_errlog_config_output)    \
-    X(ocsd_def_errlog_set_strprint_cb)  \
-    X(ocsd_dt_attach_packet_callback)   \
-    X(ocsd_dt_create_decoder)           \
-    X(ocsd_dt_process_data)             \
-    X(ocsd_dt_set_pkt_protocol_printer) \
+#define FUNCTIONS(X)                  \
+    X(ocsd_create_dcd_tree)           \
+    X(ocsd_destroy_dcd_tree)          \
+    X(ocsd_def_errlog_init)           \
+    X(ocsd_dt_attach_packet_callback) \
+    X(ocsd_dt_create_decoder)         \
+    X(ocsd_dt_process_data)           \
     X(ocsd_pkt_str)
 
 #define DECLARE(name) __typeof__(name) *name;
@@ -61,6 +60,13 @@ static const char *resolve_functions(void)
 struct channel {
     struct lister *lister;
     const struct source *source;
+    uint8_t trace_id;
+};
+
+/* Most packets are atoms, which have few forms, and OpenCSD is slow to write text. */
+struct atom_text {
+    uint64_t key; /* 0 in an empty slot */
+    char text[ATOM_TEXT_LIMIT];
 };
 
 struct lister {
@@ -69,8 +75,12 @@ struct lister {
     bool with_lines;
     struct lister_output output;
     struct channel channels[TRACE_ID_LIMIT];
-    char *names[PROTOCOL_COUNT][TYPE_LIMIT]; /* of the packet types that have been seen */
+    uint8_t kinds[PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
+    struct atom_text atoms[1 << ATOM_SLOT_BITS];
 };
+
+/* OpenCSD keeps a list of its trees. */
+static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *lister_load(void)
 {
@@ -78,111 +88,112 @@ const char *lister_load(void)
     const char *fault = loaded ? NULL : resolve_functions();
 
     if (!loaded && !fault) {
-        library.ocsd_def_errlog_init(OCSD_ERR_SEV_ERROR, 1);
-        library.ocsd_def_errlog_config_output(C_API_MSGLOGOUT_FLG_NONE, NULL);
+        /* Or threads would race to store its last error. */
+        library.ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
         loaded = true;
     }
     return fault;
 }
 
-static size_t name_length(const char *text)
-{
-    return strcspn(text, " :[");
-}
-
-/* A packet's line is "Idx:27; ID:10;<tab>NAME : ...". The library's other remarks are dropped. */
-static void take_line(const void *context, const char *text, int length)
-{
-    const struct lister *lister = context;
-    char line[LINE_LIMIT];
-    uint64_t index, id;
-
-    snprintf(line, sizeof line, "%.*s", length, text);
-    line[strcspn(line, "\n")] = '\0';
-
-    const char *rest = text_after(line, "Idx:");
-    if (!rest || !scan_digits(&rest, 10, &index) || !(rest = text_after(rest, "; ID:")) ||
-        !scan_digits(&rest, 16, &id) || !(rest = text_after(rest, ";\t")) || id >= TRACE_ID_LIMIT)
-        return;
-
-    const struct listed_packet packet = {lister->channels[lister->framed ? id : 0].source, rest,
-                                         name_length(rest), line, (uint32_t)index};
-    if (packet.source)
-        lister->output.packet(lister->output.context, &packet);
-}
-
-/* The quick way, with no text. Every protocol's packet starts with its type. */
-static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
-                                        ocsd_trc_index_t index, const void *raw_packet)
+static const char *packet_text(const struct channel *channel, const void *packet, char *room,
+                               int size)
 {
     static const ocsd_trace_protocol_t protocols[PROTOCOL_COUNT] = {
         OCSD_PROTOCOL_ETMV3, OCSD_PROTOCOL_PTM, OCSD_PROTOCOL_ETMV4I, OCSD_PROTOCOL_ETMV4I};
+
+    *room = '\0';
+    library.ocsd_pkt_str(protocols[channel->source->protocol], packet, room, size);
+    return room;
+}
+
+/* NULL if it is no atom packet. */
+static const char *atom_text(const struct channel *channel, const ocsd_etmv4_i_pkt *packet)
+{
+    if (channel->source->protocol < PROTOCOL_ETM4 || packet->type < ETM4_PKT_I_ATOM_F6 ||
+        packet->type > UINT8_MAX)
+        return NULL;
+
+    const uint64_t key =
+        (uint64_t)packet->atom.En_bits << 16 | (uint64_t)packet->atom.num << 8 | packet->type;
+    struct atom_text *slot =
+        &channel->lister->atoms[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ATOM_SLOT_BITS)];
+    if (slot->key != key)
+        packet_text(channel, packet, slot->text, sizeof slot->text);
+    slot->key = key;
+    return slot->text;
+}
+
+static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
+                                        ocsd_trc_index_t index, const void *packet)
+{
     const struct channel *channel = context;
     struct lister *lister = channel->lister;
+    char room[LINE_LIMIT];
+    const char *text = NULL;
 
     if (operation != OCSD_OP_DATA)
         return OCSD_RESP_CONT;
 
-    char **name =
-        &lister->names[channel->source->protocol][*(const unsigned *)raw_packet % TYPE_LIMIT];
-    if (!*name) {
-        char line[LINE_LIMIT] = "";
-
-        library.ocsd_pkt_str(protocols[channel->source->protocol], raw_packet, line, sizeof line);
-        *name = xstrndup(line, name_length(line));
+    /* Every protocol's packet starts with its type. */
+    uint8_t *kind =
+        &lister->kinds[channel->source->protocol][*(const unsigned *)packet % TYPE_LIMIT];
+    if (lister->with_lines || !*kind) {
+        text = atom_text(channel, packet);
+        text = text ? text : packet_text(channel, packet, room, sizeof room);
     }
-    lister->output.packet(
-        lister->output.context,
-        &(struct listed_packet){channel->source, *name, strlen(*name), NULL, index});
+    if (!*kind)
+        *kind = lister->output.kind_of(lister->output.context, text, strcspn(text, " :["));
+    lister->output.packet(lister->output.context,
+                          &(struct listed_packet){channel->source, *kind, channel->trace_id, index,
+                                                  lister->with_lines ? text : NULL});
     return OCSD_RESP_CONT;
 }
 
 union decoder_config {
     ocsd_etmv3_cfg etm3; /* PTM's is laid out alike */
     ocsd_etmv4_cfg etm4;
-    ocsd_ete_cfg ete;
 };
+
+/*
+ * OpenCSD 1.3 gives no callback for ETE's packets. It reads them with its ETMv4 processor, though,
+ * and that does the same when it finds ETE's version where ETMv4 has its own.
+ */
+static uint32_t version_register(const struct source *source)
+{
+    if (source->protocol != PROTOCOL_ETE)
+        return source->idr1;
+    return (uint32_t)(bits(source->devarch, 15, 12) << 8 | bits(source->devarch, 19, 16) << 4);
+}
 
 static union decoder_config config_for(const struct source *source, uint8_t id)
 {
-    union decoder_config config;
+    const bool is_recent = source->protocol == PROTOCOL_ETE || bits(source->idr1, 7, 4) >= 4;
 
-    if (source->protocol == PROTOCOL_ETE)
-        config.ete = (ocsd_ete_cfg){source->idr0, source->idr1,    source->idr2,
-                                    source->idr8, source->devarch, source->control,
-                                    id,           ARCH_AA64,       profile_CortexA};
-    else if (source->protocol == PROTOCOL_ETM4)
-        config.etm4 =
-            (ocsd_etmv4_cfg){.reg_idr0 = source->idr0,
-                             .reg_idr1 = source->idr1,
-                             .reg_idr2 = source->idr2,
-                             .reg_idr8 = source->idr8,
-                             .reg_configr = source->control,
-                             .reg_traceidr = id,
-                             .arch_ver = bits(source->idr1, 7, 4) >= 4 ? ARCH_AA64 : ARCH_V8,
-                             .core_prof = profile_CortexA};
-    else
-        config.etm3 = (ocsd_etmv3_cfg){source->idr, source->control, source->ccer,
-                                       id,          ARCH_V7,         profile_CortexA};
-    return config;
+    if (source->protocol < PROTOCOL_ETM4)
+        return (union decoder_config){
+            .etm3 = {source->idr, source->control, source->ccer, id, ARCH_V7, profile_CortexA}};
+    return (union decoder_config){.etm4 = {.reg_idr0 = source->idr0,
+                                           .reg_idr1 = version_register(source),
+                                           .reg_idr2 = source->idr2,
+                                           .reg_idr8 = source->idr8,
+                                           .reg_configr = source->control,
+                                           .reg_traceidr = id,
+                                           .arch_ver = is_recent ? ARCH_AA64 : ARCH_V8,
+                                           .core_prof = profile_CortexA}};
 }
 
 static void add_decoder(struct lister *lister, const struct source *source, uint8_t id)
 {
     const union decoder_config config = config_for(source, id);
-    struct channel *channel = &lister->channels[lister->framed ? id : 0];
+    const char *name = protocol_name(MIN(source->protocol, PROTOCOL_ETM4));
+    struct channel *channel = &lister->channels[id];
     unsigned char handle;
 
-    *channel = (struct channel){lister, source};
-    if (library.ocsd_dt_create_decoder(lister->tree, protocol_name(source->protocol),
-                                       OCSD_CREATE_FLG_PACKET_PROC, &config, &handle) != OCSD_OK)
-        return;
-
-    /* OpenCSD 1.3 has no callback for ETE, whose packets then take the slow way. */
-    if (lister->with_lines ||
+    *channel = (struct channel){lister, source, id};
+    if (library.ocsd_dt_create_decoder(lister->tree, name, OCSD_CREATE_FLG_PACKET_PROC, &config,
+                                       &handle) == OCSD_OK)
         library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_SINK,
-                                               take_packet, channel) != OCSD_OK)
-        library.ocsd_dt_set_pkt_protocol_printer(lister->tree, handle, 0);
+                                               take_packet, channel);
 }
 
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
@@ -193,18 +204,18 @@ struct lister *lister_create(const struct id_map *map, const struct source *raw_
     lister->framed = map;
     lister->with_lines = with_lines;
     lister->output = output;
+    pthread_mutex_lock(&trees_lock);
     /* The driver marks lost data with a frame of four syncs. */
     lister->tree =
         library.ocsd_create_dcd_tree(map ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
                                      OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
-    if (!lister->tree)
-        return lister;
-    if (!map)
+    if (lister->tree && !map)
         add_decoder(lister, raw_source, raw_source->trace_id);
-    for (uint8_t id = 0; map && id < TRACE_ID_LIMIT; id++) {
+    for (uint8_t id = 0; lister->tree && map && id < TRACE_ID_LIMIT; id++) {
         if (map->sources[id])
             add_decoder(lister, map->sources[id], id);
     }
+    pthread_mutex_unlock(&trees_lock);
     return lister;
 }
 
@@ -212,21 +223,16 @@ void lister_destroy(struct lister *lister)
 {
     if (!lister)
         return;
+    pthread_mutex_lock(&trees_lock);
     library.ocsd_destroy_dcd_tree(lister->tree);
-    for (size_t protocol = 0; protocol < PROTOCOL_COUNT; protocol++) {
-        for (size_t type = 0; type < TYPE_LIMIT; type++)
-            free(lister->names[protocol][type]);
-    }
+    pthread_mutex_unlock(&trees_lock);
     free(lister);
 }
 
 void lister_reset(struct lister *lister)
 {
-    if (!lister->tree)
-        return;
-    /* All trees print through one logger. */
-    library.ocsd_def_errlog_set_strprint_cb(lister->tree, lister, take_line);
-    library.ocsd_dt_process_data(lister->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    if (lister->tree)
+        library.ocsd_dt_process_data(lister->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 }
 
 size_t lister_feed(struct lister *lister, uint32_t index, const uint8_t *bytes, size_t size)

@@ -1,19 +1,23 @@
-/* Lists CoreSight packets with OpenCSD. This is all of auxcap that knows the library. */
+/*
+ * Lists CoreSight packets with OpenCSD. This is all of auxcap that knows the library. Threads can
+ * each use listers of their own.
+ */
 #pragma once
 
 #include "src/decode/cs_etm/trace_ids.h"
 
 struct listed_packet {
     const struct source *source;
-    const char *name; /* not terminated */
-    size_t name_length;
-    const char *line; /* OpenCSD's, from "Idx:" on, without its newline; NULL unless asked for */
+    uint8_t kind;
+    uint8_t trace_id;
     uint32_t index;   /* the low bits of its position in the stream */
+    const char *text; /* OpenCSD's, which starts with its name; NULL unless asked for */
 };
 
 struct lister_output {
     void *context;
-    void (*packet)(void *context, const struct listed_packet *packet);
+    uint8_t (*kind_of)(void *context, const char *name, size_t length); /* asked once for each */
+    void (*packet)(void *context, struct listed_packet *packet);
 };
 
 struct lister;

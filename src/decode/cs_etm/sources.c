@@ -133,3 +133,10 @@ const struct source *source_of_cpu(const source_list *sources, int32_t cpu)
     }
     return NULL;
 }
+
+const struct source *source_of_raw(const source_list *sources, int32_t cpu)
+{
+    const struct source *source = source_of_cpu(sources, cpu);
+
+    return source ? source : sources->items;
+}

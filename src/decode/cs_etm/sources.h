@@ -27,5 +27,8 @@ const char *sources_read(const word_list *words, source_list *sources, struct in
 
 const struct source *source_of_cpu(const source_list *sources, int32_t cpu);
 
+/* Raw trace has no IDs, so it is that of the CPU that wrote it, or failing that of the first. */
+const struct source *source_of_raw(const source_list *sources, int32_t cpu);
+
 /* As OpenCSD and perf have it: "ETMV4I". */
 const char *protocol_name(enum protocol protocol);

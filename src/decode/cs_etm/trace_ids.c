@@ -13,6 +13,7 @@ struct claim {
     const struct source *source;
     uint8_t id;
     uint64_t sink;
+    bool only_raw; /* its CPU has a buffer without frames */
 };
 
 struct mapping {
@@ -23,7 +24,7 @@ struct mapping {
     struct problems *problems;
 };
 
-static const struct claim *claim_of_cpu(const struct mapping *mapping, int32_t cpu)
+static struct claim *claim_of_cpu(const struct mapping *mapping, int32_t cpu)
 {
     array_each (claim, &mapping->claims) {
         if (claim->source->cpu == cpu)
@@ -37,7 +38,7 @@ static bool add_announced(struct mapping *mapping, const source_list *sources,
 {
     const struct claim claim = {
         source_of_cpu(sources, announced->cpu), (uint8_t)bits(announced->value, 6, 0),
-        bits(announced->value, 59, 56) ? bits(announced->value, 39, 8) : ANY_SINK};
+        bits(announced->value, 59, 56) ? bits(announced->value, 39, 8) : ANY_SINK, false};
     const struct claim *earlier = claim_of_cpu(mapping, announced->cpu);
 
     if (bits(announced->value, 63, 60))
@@ -72,23 +73,20 @@ static bool collect_claims(struct mapping *mapping, const source_list *sources)
     }
     array_each (source, sources) {
         if (!mapping->layout->ids.count)
-            *array_push(&mapping->claims) = (struct claim){source, source->trace_id, ANY_SINK};
+            *array_push(&mapping->claims) =
+                (struct claim){source, source->trace_id, ANY_SINK, false};
+    }
+    array_each (queue, &mapping->layout->queues) {
+        struct claim *own = claim_of_cpu(mapping, queue->cpu);
+
+        if (own)
+            own->only_raw = queue->has_raw && !queue->has_frames;
     }
     return true;
 }
 
-static bool has_only_raw(const struct trace_layout *layout, int32_t cpu)
-{
-    array_each (queue, &layout->queues) {
-        if (queue->cpu == cpu)
-            return queue->has_raw && !queue->has_frames;
-    }
-    return false;
-}
-
 /* Whether the queue can carry that CPU's trace. `own` is the claim of the queue's CPU, if any. */
-static bool reaches(const struct mapping *mapping, const struct claim *claim,
-                    const struct queue *queue, const struct claim *own)
+static bool reaches(const struct claim *claim, const struct queue *queue, const struct claim *own)
 {
     if (queue->cpu < 0 || claim == own)
         return true;
@@ -96,7 +94,7 @@ static bool reaches(const struct mapping *mapping, const struct claim *claim,
         return false;
     if (own && own->sink != ANY_SINK)
         return claim->sink == own->sink;
-    return !has_only_raw(mapping->layout, claim->source->cpu);
+    return !claim->only_raw;
 }
 
 static bool fill_map(const struct mapping *mapping, const struct queue *queue, struct id_map *map)
@@ -106,7 +104,7 @@ static bool fill_map(const struct mapping *mapping, const struct queue *queue, s
     array_each (claim, &mapping->claims) {
         const struct source *holder = map->sources[claim->id];
 
-        if (!claim->id || claim->id > LAST_SOURCE_ID || !reaches(mapping, claim, queue, own))
+        if (!claim->id || claim->id > LAST_SOURCE_ID || !reaches(claim, queue, own))
             continue;
         if (holder)
             return fail(mapping->problems, mapping->file,

@@ -2,23 +2,6 @@
 
 #include "src/capture/plan.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-const char *fuzz_file(const uint8_t *data, size_t size)
-{
-    static int fd;
-    static char *path;
-
-    if (!path) {
-        fd = memfd_create("input", MFD_CLOEXEC);
-        path = xasprintf("/proc/self/fd/%d", fd);
-    }
-    if (pwrite(fd, data, size, 0) != (ssize_t)size || ftruncate(fd, (off_t)size) != 0)
-        abort();
-    return path;
-}
-
 void fuzz_plan(const struct request *request, struct machine *machine)
 {
     struct problems problems = {0};

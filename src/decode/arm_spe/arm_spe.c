@@ -1,14 +1,8 @@
 /* Arm SPE packets, in the words of perf 6.12. */
-#include "pmu/base/number.h"
+#include "src/decode/arm_spe/spe.h"
 #include "src/decode/line.h"
 
 /* clang-format off */
-enum kind {
-    END = PACKET_FIRST_OWN_KIND, TS, EV, DATA_SOURCE, CONTEXT, LAT,
-    PC, TGT, VA, PA, PBT, ADDR,
-    OTHER, SVE_OTHER, LD, ST, BRANCH, OP_TYPE,
-};
-
 static const char *const kind_names[] = {
     "BAD", "PAD", "END", "TS", "EV", "DATA-SOURCE", "CONTEXT", "LAT",
     "PC", "TGT", "VA", "PA", "PBT", "ADDR",
@@ -59,11 +53,6 @@ static const struct word *const words_by_kind[OP_TYPE + 1] = {
 };
 
 static const char *const counter_names[] = {"TOT", "ISSUE", "XLAT"};
-
-static bool is_extended(uint8_t first_byte)
-{
-    return (first_byte & 0xfc) == 0x20;
-}
 
 /* Address and counter packets are the two that can follow an extended header. */
 static uint8_t indexed_kind(uint8_t header, unsigned index)
@@ -131,14 +120,6 @@ static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t positi
     return packet->size <= size;
 }
 
-static uint64_t payload_of(const struct packet *packet)
-{
-    const unsigned header_size = is_extended(packet->bytes[0]) ? 2 : 1;
-
-    return packet->kind > END ? load_le(packet->bytes + header_size, packet->size - header_size)
-                              : 0;
-}
-
 static char *write_words(char *out, const struct word *words, uint64_t payload)
 {
     for (const struct word *word = words; word->text; word++) {
@@ -197,12 +178,6 @@ static char *write_line(char *out, const struct packet *packet)
 static char *write_heading(char *out, uint64_t size)
 {
     return write_size_heading(out, "ARM SPE", size, true);
-}
-
-/* The packet has room for 56 bits. The top byte is all ones in the kernel's half of the space. */
-static uint64_t full_address(uint64_t payload)
-{
-    return bits(payload, 55, 0) | (bits(payload, 55, 52) == 0xf ? UINT64_MAX << 56 : 0);
 }
 
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
@@ -265,10 +240,19 @@ const struct decoder arm_spe_decoder = {
     .title = "Arm SPE",
     .auxtrace_type = 4,
     .kind_names = kind_names,
+    .roles = {.sync = "TS END"},
+    .topics = spe_topics,
+    .perf_command = "perf report",
     .name_info = name_info,
     .write_heading = write_heading,
     .write_line = write_line,
     .get_fields = get_fields,
     .longest_packet = BYTE_COLUMNS,
+    .state_size = sizeof(struct spe_state),
+    .start = spe_start,
     .next = next,
+    .find_sync = spe_find_sync,
+    .is_at_rest = spe_is_at_rest,
+    .glean = spe_glean,
+    .scan = spe_scan,
 };

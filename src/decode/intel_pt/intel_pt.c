@@ -1,17 +1,12 @@
 /* Intel PT packets. One table gives each packet's opcode, length, text and fields. */
 #include "pmu/base/alloc.h"
 #include "pmu/base/number.h"
+#include "src/decode/intel_pt/pt.h"
 #include "src/decode/line.h"
 
 #include <pthread.h>
 
 /* clang-format off */
-enum kind {
-    TNT = PACKET_FIRST_OWN_KIND, TIP, TIP_PGE, TIP_PGD, FUP, CYC, TSC, MTC, MODE_EXEC, MODE_TSX,
-    PSB, PSBEND, PIP, CBR, TMA, VMCS, OVF, TRACE_STOP, MNT, PTWRITE, EXSTOP, MWAIT, PWRE, PWRX,
-    BBP, BIP, BEP, CFE, EVD, TRIG,
-};
-
 static const char *const kind_names[] = {
     "BAD", "PAD",
     "TNT", "TIP", "TIP.PGE", "TIP.PGD", "FUP", "CYC", "TSC", "MTC", "MODE.Exec", "MODE.TSX",
@@ -21,23 +16,9 @@ static const char *const kind_names[] = {
 /* clang-format on */
 
 enum {
-    PSB_SIZE = 16,
     CYC_SIZE_LIMIT = 10,
     MNT_THIRD_BYTE = 0x88,
-    FOLDED_SIZE = 8,
-    BYTE_COLUMNS = 16,
     TO_THE_END = 0, /* as a field's width */
-};
-
-/* Three first bytes say only that the second one is the opcode. */
-enum opcode_page {
-    FIRST_BYTE,
-    AFTER_02,
-    AFTER_99,
-    AFTER_D9,
-    IN_BLOCK_OF_4, /* the first byte again, inside a block of 4- or 8-byte items */
-    IN_BLOCK_OF_8,
-    PAGE_COUNT,
 };
 
 enum style {
@@ -160,19 +141,18 @@ static void index_forms(void)
     }
 }
 
-struct state {
-    enum opcode_page page; /* for the next first byte */
-    uint64_t last_ip;
-    bool last_ip_is_known;
-};
+static void prepare(void)
+{
+    index_forms();
+    pt_prepare_scan();
+}
 
 static void start(void *state, uint64_t size)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    (void)size;
-    pthread_once(&once, index_forms);
-    *(struct state *)state = (struct state){.page = FIRST_BYTE};
+    (void)state, (void)size;
+    pthread_once(&once, prepare);
 }
 
 static enum opcode_page page_after(uint8_t first_byte)
@@ -209,30 +189,15 @@ static bool is_well_formed(const struct packet *packet, const uint8_t *bytes, si
     return packet->kind != CYC || packet->size <= CYC_SIZE_LIMIT;
 }
 
-static void expand_ip(struct state *state, const uint8_t *bytes, const struct packet *packet)
+static void update_ip(struct pt_state *state, const uint8_t *bytes, size_t size)
 {
     enum { SIGN_EXTENDED = 3, WHOLE = 6 };
-    const unsigned compression = bytes[0] >> 5;
-    const unsigned width = 8 * (packet->size - 1);
-    const uint64_t payload = load_le(bytes + 1, packet->size - 1);
 
-    if (!width)
-        return;
-    if (compression == WHOLE)
-        state->last_ip = payload;
-    else if (compression == SIGN_EXTENDED)
-        state->last_ip = payload | (payload & bit(47) ? UINT64_MAX << 48 : 0);
-    else
-        state->last_ip = (state->last_ip & UINT64_MAX << width) | payload;
-    state->last_ip_is_known |= compression == WHOLE || compression == SIGN_EXTENDED;
+    state->last_ip = expand_ip(state->last_ip, bytes[0], load_le(bytes + 1, size - 1));
+    state->last_ip_is_known |= bytes[0] >> 5 == WHOLE || bytes[0] >> 5 == SIGN_EXTENDED;
 }
 
-static bool is_ip_packet(const struct packet *packet)
-{
-    return packet->kind >= TIP && packet->kind <= FUP;
-}
-
-static void update_state(struct state *state, const uint8_t *bytes, const struct packet *packet)
+static void update_state(struct pt_state *state, const uint8_t *bytes, const struct packet *packet)
 {
     const uint64_t allowed_in_block = bit(PACKET_PAD) | bit(TSC) | bit(TMA) | bit(MTC) | bit(CYC) |
                                       bit(CBR) | bit(MNT) | bit(FUP) | bit(EXSTOP) | bit(PWRE) |
@@ -240,18 +205,20 @@ static void update_state(struct state *state, const uint8_t *bytes, const struct
 
     if (!(allowed_in_block & bit(packet->kind)))
         state->page = FIRST_BYTE;
-    if (is_ip_packet(packet))
-        expand_ip(state, bytes, packet);
+    if (is_ip_kind(packet->kind))
+        update_ip(state, bytes, packet->size);
     else if (packet->kind == BBP)
         state->page = bytes[2] & 0x80 ? IN_BLOCK_OF_4 : IN_BLOCK_OF_8;
     else if (packet->kind == PSB)
-        *state = (struct state){.page = FIRST_BYTE, .last_ip_is_known = true};
+        *state = (struct pt_state){.last_ip_is_known = true, .in_status = true};
+    else if (packet->kind == PSBEND || packet->kind == OVF)
+        state->in_status = false;
 }
 
 static bool next(void *stream, const uint8_t *bytes, size_t size, uint64_t position,
                  struct packet *packet)
 {
-    struct state *state = stream;
+    struct pt_state *state = stream;
     const enum opcode_page page = page_after(bytes[0]);
 
     (void)position;
@@ -372,63 +339,37 @@ static struct packet_field get_field(const struct packet *packet, const struct f
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
 {
     const struct form *form = &forms[packet->form];
-    const struct state *state = packet->state;
+    const struct pt_state *state = packet->state;
     size_t count = 0;
 
     for (; count < COUNT_OF(form->fields) && form->fields[count].key; count++)
         fields[count] = get_field(packet, &form->fields[count]);
-    if (is_ip_packet(packet) && packet->size > 1 && state->last_ip_is_known)
+    if (is_ip_kind(packet->kind) && packet->size > 1 && state->last_ip_is_known)
         fields[count++] = hex_field("ip", state->last_ip);
     return count;
-}
-
-static const struct info_word info_words[] = {
-    {"PMU Type", false},
-    {"Time Shift", false},
-    {"Time Multiplier", false},
-    {"Time Zero", false},
-    {"Cap Time Zero", false},
-    {"TSC bit", true},
-    {"NoRETComp bit", true},
-    {"Have sched_switch", false},
-    {"Snapshot mode", false},
-    {"Per-cpu maps", false},
-    {"MTC bit", true},
-    {"MTC freq bits", true},
-    {"TSC:CTC numerator", false},
-    {"TSC:CTC denominator", false},
-    {"CYC bit", true},
-    {"Max non-turbo ratio", false},
-    {"Filter string len.", false},
-    {0},
-};
-
-static void name_info(const word_list *words, struct info_word *names)
-{
-    const size_t fixed = copy_info_names(info_words, names, words->count);
-
-    if (fixed == words->count)
-        return;
-
-    /* The filter string follows its length, with a NUL, and after that comes one more word. */
-    const uint64_t length = words->items[fixed - 1];
-    const uint64_t filter_words = length ? length / sizeof(uint64_t) + 1 : 0;
-    for (size_t i = fixed; i < words->count && i - fixed <= filter_words; i++)
-        names[i] = i - fixed < filter_words ? (struct info_word){"Filter string", true}
-                                            : (struct info_word){"Cap Event Trace", false};
 }
 
 const struct decoder intel_pt_decoder = {
     .name = "intel_pt",
     .title = "Intel PT",
     .auxtrace_type = 1,
-    .name_info = name_info,
     .kind_names = kind_names,
-    .state_size = sizeof(struct state),
+    .roles = {.sync = "PSB", .overflow = "OVF", .flow = "TNT TIP TIP.PGE PTWRITE"},
+    .beat_kind = MTC,
+    .topics = pt_topics,
+    .perf_command = "perf script --call-trace",
+    .needs_code = true,
+    .read_info = pt_read_info,
+    .describe = pt_describe,
+    .name_info = pt_name_info,
+    .state_size = sizeof(struct pt_state),
     .longest_packet = PSB_SIZE,
     .start = start,
     .next = next,
     .write_heading = write_heading,
     .write_line = write_line,
     .get_fields = get_fields,
+    .find_sync = pt_find_sync,
+    .glean = pt_glean,
+    .scan = pt_scan,
 };

@@ -1,0 +1,69 @@
+/* What the files of the Intel PT decoder share. */
+#pragma once
+
+#include "src/decode/gleanings.h"
+
+/* clang-format off */
+enum kind {
+    TNT = PACKET_FIRST_OWN_KIND, TIP, TIP_PGE, TIP_PGD, FUP, CYC, TSC, MTC, MODE_EXEC, MODE_TSX,
+    PSB, PSBEND, PIP, CBR, TMA, VMCS, OVF, TRACE_STOP, MNT, PTWRITE, EXSTOP, MWAIT, PWRE, PWRX,
+    BBP, BIP, BEP, CFE, EVD, TRIG,
+};
+/* clang-format on */
+
+enum {
+    PSB_SIZE = 16,
+    FOLDED_SIZE = 8,
+    BYTE_COLUMNS = 16,
+};
+
+/* Three first bytes say only that the second one is the opcode. */
+enum opcode_page {
+    FIRST_BYTE,
+    AFTER_02,
+    AFTER_99,
+    AFTER_D9,
+    IN_BLOCK_OF_4, /* the first byte again, inside a block of 4- or 8-byte items */
+    IN_BLOCK_OF_8,
+    PAGE_COUNT,
+};
+
+struct pt_state {
+    enum opcode_page page; /* for the next first byte */
+    uint64_t last_ip;
+    bool last_ip_is_known;
+    bool in_status; /* between PSB and PSBEND */
+};
+
+static inline bool is_ip_kind(uint8_t kind)
+{
+    return kind >= TIP && kind <= FUP;
+}
+
+/* The last IP after an IP packet. `payload` may have other bytes above its own. */
+static inline uint64_t expand_ip(uint64_t last_ip, uint8_t first_byte, uint64_t payload)
+{
+    enum { SIGN_EXTENDED = 3 };
+    static const uint64_t replaced[8] = {0, UINT16_MAX, UINT32_MAX, UINT64_MAX, UINT64_MAX >> 16,
+                                         0, UINT64_MAX};
+    const unsigned compression = first_byte >> 5;
+    const unsigned spare_bits = compression == SIGN_EXTENDED ? 16 : 0;
+
+    payload = (uint64_t)((int64_t)(payload << spare_bits) >> spare_bits);
+    return (last_ip & ~replaced[compression]) | (payload & replaced[compression]);
+}
+
+extern const struct decoder intel_pt_decoder;
+
+/* info.c */
+void pt_name_info(const word_list *words, struct info_word *names);
+void pt_read_info(struct trace_facts *facts);
+void pt_describe(const struct trace_facts *facts, const extract_list *extracts,
+                 struct tool_setup *setup);
+
+/* scan.c */
+extern const struct topic pt_topics[];
+size_t pt_find_sync(const uint8_t *bytes, size_t size, uint64_t position);
+void pt_glean(const struct packet *packet, struct gleanings *gleanings);
+void pt_prepare_scan(void);
+size_t pt_scan(void *state, const struct stretch *stretch, struct gleanings *gleanings);

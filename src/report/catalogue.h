@@ -1,0 +1,7 @@
+/* Enters a file's records in the catalogue of its recording. */
+#pragma once
+
+#include "src/report/recording.h"
+
+/* False if that was given up. */
+bool catalogue_records(struct recording *recording, struct problems *problems);

@@ -1,0 +1,102 @@
+"""Makes Intel PT and Arm SPE bytes, from the descriptions of the formats."""
+import itertools
+import random
+import struct
+
+PSB, PSBEND, OVF = b"\x02\x82" * 8, b"\x02\x23", b"\x02\xf3"
+TIP, TIP_PGE, TIP_PGD, FUP = 0x0D, 0x11, 0x01, 0x1D
+TAKEN = b"\x06"
+
+LOAD, STORE, BRANCH, OTHER = b"\x49\x00", b"\x49\x01", b"\x4a\x01", b"\x48\x00"
+L1D_ACCESS, L1D_REFILL, TLB_ACCESS, TLB_REFILL = 4, 8, 0x10, 0x20
+MISPREDICTED, LLC_ACCESS, LLC_REFILL = 0x80, 0x100, 0x200
+
+
+def tsc(ticks):
+    return b"\x19" + ticks.to_bytes(7, "little")
+
+
+def ip_packet(address, opcode=TIP, last=None):
+    """With the last address, it is as short as that allows."""
+    size = 8 if last is None else max(2, ((address ^ last).bit_length() + 15) // 16 * 2)
+    return (
+        bytes([opcode | {2: 1, 4: 2, 6: 4, 8: 6}[size] << 5]) + address.to_bytes(8, "little")[:size]
+    )
+
+
+def cyc(cycles):
+    data = [(cycles & 31) << 3 | 3 | 4 * (cycles > 31)]
+    cycles >>= 5
+    while cycles:
+        data.append((cycles & 127) << 1 | (cycles > 127))
+        cycles >>= 7
+    return bytes(data)
+
+
+def skewed(rng, items):
+    """An endless choice, in which the nth item is 1/n as likely as the first."""
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(items) + 1)))
+    while True:
+        yield from rng.choices(items, cum_weights=weights, k=256)
+
+
+def pt_program(seed, size, sync_period=16384, cycles=False):
+    """Like a program's trace, but random. With `cycles`, half of its packets are CYC."""
+    rng = random.Random(seed)
+    bases = (0x400000, 0x400000, 0x7F1234500000, 0xFFFFFFFF81000000)
+    targets = skewed(
+        rng, [rng.choice(bases) + rng.randrange(1 << 18) for _ in range(size // 9 + 1)[:20000]]
+    )
+    data, next_sync, last = bytearray(), 0, 0
+    while len(data) < size:
+        choice = rng.random()
+        if len(data) >= next_sync:
+            next_sync, last = len(data) + sync_period, next(targets)
+            data += PSB + tsc(1000 + 3 * len(data)) + b"\x99\x01" + ip_packet(last, FUP) + PSBEND
+        if cycles:
+            data += cyc(int(rng.paretovariate(0.8) * 8) % (1 << 30))
+        if choice < 0.75:
+            data.append(rng.randrange(64, 128) << 1 if choice < 0.6 else rng.randrange(2, 64) << 1)
+        elif choice < 0.96:
+            data += ip_packet(target := next(targets), last=last)
+            last = target
+        else:
+            data += bytes([0x59, rng.randrange(256)]) + bytes(rng.randrange(3))
+    return bytes(data)
+
+
+def spe_record(pc, operation, latency, events=0, address=None, source=None, time=None):
+    data = struct.pack("<BQ", 0xB0, pc & (1 << 56) - 1 | 1 << 63) + operation
+    data += struct.pack("<BHBHBH", 0x52, events | 2, 0x99, latency // 2, 0x98, latency)
+    if address is not None:
+        data += struct.pack("<BQBH", 0xB2, address, 0x9A, 1)
+    if source is not None:
+        data += struct.pack("<BH", 0x53, source)
+    return data + (b"\x01" if time is None else struct.pack("<BQ", 0x71, time))
+
+
+def spe_program(seed, size):
+    """Random records of 64 bytes. One access in four is to a line that hardly ever comes again."""
+    rng = random.Random(seed)
+    count = min(size // 64 + 1, 20000)
+    code = skewed(rng, [0xAAAA00000000 + 4 * rng.randrange(1 << 20) for _ in range(count)])
+    lines = skewed(rng, [0xFFFF80000000 + 8 * rng.randrange(1 << 24) for _ in range(count)])
+    data = bytearray()
+    while len(data) < size:
+        operation = rng.choice((LOAD, LOAD, STORE, BRANCH, OTHER))
+        events, address, source, latency = 0, None, None, rng.randrange(1, 16)
+        if operation in (LOAD, STORE):
+            is_cold = rng.random() < 0.25
+            address = 0xFFFE00000000 + rng.randrange(1 << 32) if is_cold else next(lines)
+            events = L1D_ACCESS | TLB_ACCESS | is_cold * (L1D_REFILL | LLC_ACCESS | LLC_REFILL)
+            source = 14 * is_cold if operation == LOAD else None
+            latency += is_cold * rng.randrange(100, 400)
+        elif operation == BRANCH:
+            events = MISPREDICTED * (rng.random() < 0.05)
+        record = spe_record(
+            next(code), operation, latency, events, address, source, 1000 + len(data)
+        )
+        context = struct.pack("<BI", 0x65, 100)
+        target = struct.pack("<BQ", 0xB1, next(code)) if operation == BRANCH else b""
+        data += (record[:-9] + target + context).ljust(55, b"\0") + record[-9:]
+    return bytes(data)
