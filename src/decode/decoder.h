@@ -181,6 +181,7 @@ struct decoder {
      * Optional and only for speed. Each takes packets until it meets one that it leaves to next(),
      * and returns how many bytes they had. scan() counts and gleans them. list() writes their
      * lines at *out, for which it has room of LIST_GROWTH for each start, and of one line more.
+     * It gets only offsets that fit in 32 bits.
      */
     size_t (*scan)(void *state, const struct stretch *stretch, struct gleanings *gleanings);
     size_t (*list)(void *state, const struct stretch *stretch, char **out);
@@ -251,4 +252,10 @@ static inline uint64_t load_word(const uint8_t *bytes)
 
     memcpy(&word, bytes, sizeof word);
     return le64toh(word);
+}
+
+/* `count` is from 0 to 8. */
+static inline uint64_t low_bytes(uint64_t word, size_t count)
+{
+    return word & ~(UINT64_MAX << 4 * count << 4 * count);
 }

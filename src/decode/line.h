@@ -1,6 +1,7 @@
 /*
  * Writing the lines of a dump. The text is some forty times the size of the trace, so printf has no
- * place here. Each function returns the end of what it wrote, which need not be a NUL.
+ * place here. Each function returns the end of what it wrote, which need not be a NUL. Most store
+ * whole words, and so may spoil up to 16 bytes beyond that end.
  */
 #pragma once
 
@@ -10,9 +11,7 @@
 
 static inline char *write_text(char *out, const char *text)
 {
-    while (*text)
-        *out++ = *text++;
-    return out;
+    return stpcpy(out, text);
 }
 
 static inline char *write_spaces(char *out, size_t count)
@@ -21,15 +20,45 @@ static inline char *write_spaces(char *out, size_t count)
     return out + count;
 }
 
-/* Lower-case hex without 0x, with leading zeros up to `min_digits`. */
+/* The low byte comes first. */
+static inline void store_word(char *out, uint64_t word)
+{
+    word = htole64(word);
+    memcpy(out, &word, sizeof word);
+}
+
+/* All eight digits at once, for store_word(). */
+static inline uint64_t hex_digits(uint32_t value)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    uint64_t spread = value;
+
+    spread = (spread | spread << 16) & UINT64_C(0x0000ffff0000ffff);
+    spread = (spread | spread << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    spread = __builtin_bswap64((spread | spread << 4) & 0xf * ones);
+    return spread + '0' * ones + ((spread + 6 * ones) >> 4 & ones) * ('a' - '0' - 10);
+}
+
+/* Lower-case hex without 0x, with leading zeros up to `min_digits`, which is from 1 to 16. */
 static inline char *write_hex(char *out, uint64_t value, unsigned min_digits)
 {
     const unsigned needed = (unsigned)(67 - __builtin_clzll(value | 1)) / 4;
     const unsigned digits = needed > min_digits ? needed : min_digits;
 
-    for (unsigned i = digits; i-- > 0; value >>= 4)
-        out[i] = "0123456789abcdef"[value & 0xf];
+    value <<= 64 - 4 * digits;
+    store_word(out, hex_digits((uint32_t)(value >> 32)));
+    if (digits > 8)
+        store_word(out + 8, hex_digits((uint32_t)value));
     return out + digits;
+}
+
+/* The two digits of each byte. */
+extern const char hex_pairs[2 * 256 + 1];
+
+/* This one spoils nothing. */
+static inline void put_hex_byte(char *out, uint8_t byte)
+{
+    memcpy(out, hex_pairs + 2 * (size_t)byte, 2);
 }
 
 static inline char *write_0x(char *out, uint64_t value)
@@ -39,15 +68,18 @@ static inline char *write_0x(char *out, uint64_t value)
 
 static inline char *write_decimal(char *out, uint64_t value)
 {
-    char digits[20];
-    size_t count = 0;
+    enum { DIGIT_LIMIT = 20 };
+    char digits[DIGIT_LIMIT];
+    size_t first = DIGIT_LIMIT;
 
-    do {
-        digits[count++] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    while (count)
-        *out++ = digits[--count];
+    if (value < 10) {
+        *out = (char)('0' + value);
+        return out + 1;
+    }
+    for (; value; value /= 10)
+        digits[--first] = (char)('0' + value % 10);
+    for (; first < DIGIT_LIMIT; first++)
+        *out++ = digits[first];
     return out;
 }
 
@@ -77,7 +109,35 @@ static inline char *write_packet_bytes(char *out, const struct packet *packet, s
     char *row = write_offset(out, packet->offset);
 
     out = write_spaces(row, 3 * columns + 1);
-    for (size_t i = 0; i < packet->size + packet->padding; i++)
-        write_hex(row + 3 * i + 1, i < packet->size ? packet->bytes[i] : 0, 2);
+    for (size_t i = 0; i < packet->size; i++)
+        put_hex_byte(row + 3 * i + 1, packet->bytes[i]);
+    for (size_t i = packet->size; i < packet->size + packet->padding; i++)
+        put_hex_byte(row + 3 * i + 1, 0);
     return out;
+}
+
+/* The start of a line for one first byte, made once, to be copied and filled in. */
+struct line_form {
+    char text[95];
+    uint8_t length;
+};
+
+enum { OFFSET_COLUMN = 3, FIRST_BYTE_COLUMN = 14 };
+
+/* Its length is 0 if the text is too long. */
+struct line_form line_form_of(const char *text, const char *end);
+
+/* The offset must fit in 32 bits. */
+static inline char *write_line_form(char *out, const struct line_form *form, uint64_t offset)
+{
+    memcpy(out, form, sizeof *form);
+    store_word(out + OFFSET_COLUMN, hex_digits((uint32_t)offset));
+    return out + form->length;
+}
+
+/* Fills in the bytes from `first` up to `end`. */
+static inline void put_line_bytes(char *line, const uint8_t *bytes, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++)
+        put_hex_byte(line + FIRST_BYTE_COLUMN + 3 * i, bytes[i]);
 }

@@ -5,10 +5,14 @@
 #include "pmu/base/text.h"
 #include "src/symbols/symbols.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+enum { WHOLE_FILE_LIMIT = 32 };
 
 const char *symbols_obstacle(void)
 {
@@ -39,18 +43,23 @@ static size_t id_size(const struct recorded_id *id)
     return size;
 }
 
-/* Linkers put the ID near the start, where it is found without reading any symbols. */
-static bool starts_with_id(const char *path, const struct recorded_id *id)
+/* Linkers put the note near the start, where it is found without reading any symbols. */
+static bool find_early_id(const char *path, struct recorded_id *id)
 {
-    uint8_t start[8 * KIB];
+    const uint32_t wanted[] = {NT_GNU_BUILD_ID, htole32(0x554e47)}; /* the type, then "GNU" */
+    uint8_t start[8 * KIB + sizeof *id] = {0};
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const ssize_t size = fd >= 0 ? read(fd, start, 8 * KIB) : 0;
+    const uint8_t *note = size > 0 ? memmem(start, (size_t)size, wanted, sizeof wanted) : NULL;
+    uint32_t length;
 
-    if (fd < 0)
+    if (fd >= 0)
+        close(fd);
+    if (!note || note < start + sizeof length)
         return false;
-
-    const ssize_t size = read(fd, start, sizeof start);
-    close(fd);
-    return size > 0 && memmem(start, (size_t)size, id->bytes, id_size(id));
+    memcpy(&length, note - sizeof length, sizeof length);
+    memcpy(id->bytes, note + sizeof wanted, MIN(length, sizeof *id));
+    return true;
 }
 
 static bool has_id(const struct symbol_file *file, const struct recorded_id *id)
@@ -61,21 +70,22 @@ static bool has_id(const struct symbol_file *file, const struct recorded_id *id)
     return memcmp(&own, id, sizeof own) == 0;
 }
 
-static enum binary_state check_file(const char *path, const struct recorded_id *id)
+static enum binary_state check_file(const char *path, const struct recorded_id *id,
+                                    struct patience *patience)
 {
+    struct recorded_id own = {0};
     struct symbol_file file;
 
-    if (!is_plain_file(path))
+    if (!is_plain_file(path) || access(path, R_OK) != 0)
         return BINARY_MISSING;
-    if (starts_with_id(path, id))
-        return BINARY_MATCHES;
+    if (find_early_id(path, &own))
+        return memcmp(&own, id, sizeof own) == 0 ? BINARY_MATCHES : BINARY_CHANGED;
+    if (patience->whole_files++ >= WHOLE_FILE_LIMIT)
+        return BINARY_UNCHECKED;
 
-    const bool unreadable = symbol_file_load(&file, path);
-    const bool matches = has_id(&file, id);
+    const bool matches = !symbol_file_load(&file, path) && has_id(&file, id);
     symbol_file_free(&file);
-    return matches                            ? BINARY_MATCHES
-           : unreadable && access(path, R_OK) ? BINARY_MISSING
-                                              : BINARY_CHANGED;
+    return matches ? BINARY_MATCHES : BINARY_CHANGED;
 }
 
 static char *path_in_cache(const struct recorded_id *id)
@@ -88,14 +98,14 @@ static char *path_in_cache(const struct recorded_id *id)
     return path;
 }
 
-enum binary_state find_binary(const struct binary *binary, char **path)
+enum binary_state find_binary(const struct binary *binary, char **path, struct patience *patience)
 {
     if (binary->in_kernel || binary->path[0] != '/' || !binary_has_id(binary))
         return BINARY_UNCHECKED;
 
-    const enum binary_state state = check_file(binary->path, &binary->id);
+    const enum binary_state state = check_file(binary->path, &binary->id, patience);
     char *place = state == BINARY_MATCHES ? xstrdup(binary->path) : path_in_cache(&binary->id);
-    if (state != BINARY_MATCHES && check_file(place, &binary->id) != BINARY_MATCHES) {
+    if (state != BINARY_MATCHES && check_file(place, &binary->id, patience) != BINARY_MATCHES) {
         free(place);
         return state;
     }
@@ -156,28 +166,39 @@ static void load_kernel(const struct recording *recording, struct symbol_file *f
     }
 }
 
-static void load_symbols(const struct recording *recording, const struct binary *binary,
-                         struct symbol_file *file)
+/* False if the file is not there under this name. */
+static bool load_symbols(const struct recording *recording, const struct binary *binary,
+                         struct symbol_file *file, struct patience *patience)
 {
     AUTO_FREE char *path = NULL;
 
     if (binary->in_kernel)
         load_kernel(recording, file);
-    else if (find_binary(binary, &path) == BINARY_MATCHES &&
-             (symbol_file_load(file, path) || !has_id(file, &binary->id)))
+    else if (find_binary(binary, &path, patience) != BINARY_MATCHES)
+        return false;
+    else if (symbol_file_load(file, path) || !has_id(file, &binary->id))
         symbol_file_free(file);
+    return true;
 }
 
-/* One table serves the kernel and all its modules. */
-static uintptr_t table_of(const struct location *location)
+/* One table serves the kernel and all its modules, and one all the names of a file. */
+static int compare_tables(const struct binary *left, const struct binary *right)
 {
-    return location->binary && location->binary->in_kernel ? 1 : (uintptr_t)location->binary;
+    if (left->in_kernel || right->in_kernel)
+        return left->in_kernel - right->in_kernel;
+    return memcmp(&left->id, &right->id, sizeof left->id);
 }
 
-static int compare_tables(const void *left, const void *right)
+static int by_table(const void *left_location, const void *right_location)
 {
-    return compare_u64(table_of(*(struct location *const *)left),
-                       table_of(*(struct location *const *)right));
+    const struct binary *left = (*(struct location *const *)left_location)->binary;
+    const struct binary *right = (*(struct location *const *)right_location)->binary;
+
+    if (!left || !right)
+        return !right - !left;
+
+    const int order = compare_tables(left, right);
+    return order ? order : strcmp(left->path, right->path);
 }
 
 static void place(const struct maps *maps, struct location *location)
@@ -194,19 +215,22 @@ static void place(const struct maps *maps, struct location *location)
 void name_locations(const struct recording *recording, location_list *locations)
 {
     struct symbol_file file = {0};
-    uintptr_t loaded = 0;
+    struct patience patience = {0};
+    const struct binary *tried = NULL;
+    bool is_loaded = false;
 
     array_each (location, locations)
         place(&recording->maps, *location);
-    array_sort(locations, compare_tables);
+    array_sort(locations, by_table);
     array_each (item, locations) {
         struct location *location = *item;
+        const struct binary *binary = location->binary;
 
-        if (table_of(location) != loaded) {
+        if (binary && binary != tried && !(is_loaded && compare_tables(binary, tried) == 0)) {
             symbol_file_free(&file);
-            if (recording_goes_on(recording, 1, 1))
-                load_symbols(recording, location->binary, &file);
-            loaded = table_of(location);
+            is_loaded = recording_goes_on(recording, 1, 1) &&
+                        load_symbols(recording, binary, &file, &patience);
+            tried = binary;
         }
 
         const struct symbol *symbol = symbol_at(&file.functions, location->offset);

@@ -171,8 +171,10 @@ static size_t show_lines(void *work, void *state, const struct stretch *stretch)
     struct page *page = work;
     size_t done = 0;
 
+    if (stretch->offset + stretch->starts > UINT32_MAX)
+        return 0;
     for (size_t listed = STEP; listed >= STEP && done < stretch->starts; done += listed) {
-        char *end = out_reserve(page->out, (size_t)(STEP + 1) * LIST_GROWTH);
+        char *end = out_reserve(page->out, (size_t)STEP * LIST_GROWTH + PACKET_TEXT_LIMIT);
 
         listed = page->dump->decoder->list(
             state,
@@ -222,7 +224,7 @@ static void show_bytes(struct json *json, const struct packet *packet)
     char hex[2 * PACKET_SIZE_LIMIT + 1];
 
     for (size_t i = 0; i < packet->size; i++)
-        write_hex(hex + 2 * i, packet->bytes[i], 2);
+        put_hex_byte(hex + 2 * i, packet->bytes[i]);
     hex[2 * (size_t)packet->size] = '\0';
     json_string(json, "bytes", packet->size ? hex : NULL);
 }

@@ -2,7 +2,7 @@
 
 #include "src/decode/line.h"
 
-enum { TOKEN_LIMIT = 32 };
+enum { TOKEN_LIMIT = 48 };
 
 static void write_quoted(struct out *out, const char *text)
 {

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { USUAL_CAPACITY = 128 * 1024 };
+enum { USUAL_CAPACITY = 128 * 1024, ESCAPE_ROOM = 32 };
 
 void out_hold(struct out *out, size_t capacity, void (*pass_on)(struct out *out))
 {
@@ -102,7 +102,7 @@ static void out_escaped(struct out *out, const char *text)
     while (*text) {
         uint32_t character;
         const size_t length = utf8_decode(text, &character);
-        char *end = out_reserve(out, sizeof "\\xNN");
+        char *end = out_reserve(out, ESCAPE_ROOM);
 
         if (length && !is_control_character(character)) {
             out_commit(out, mempcpy(end, text, length));

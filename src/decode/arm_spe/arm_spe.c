@@ -2,6 +2,8 @@
 #include "src/decode/arm_spe/spe.h"
 #include "src/decode/line.h"
 
+#include <pthread.h>
+
 /* clang-format off */
 static const char *const kind_names[] = {
     "BAD", "PAD", "END", "TS", "EV", "DATA-SOURCE", "CONTEXT", "LAT",
@@ -10,7 +12,7 @@ static const char *const kind_names[] = {
 };
 /* clang-format on */
 
-enum { BYTE_COLUMNS = 16 };
+enum { BYTE_COLUMNS = 16, OPERATION_HEADER = 0x48, OPERATION_CLASSES = 4 };
 
 /* A word of a packet's text, for a payload that has `value` in the bits of `mask`. */
 struct word {
@@ -84,7 +86,7 @@ static void read_short_header(const uint8_t *bytes, size_t size, struct packet *
         packet->kind = header & 1 ? DATA_SOURCE : EV;
     else if ((header & 0xfc) == 0x64)
         packet->kind = CONTEXT;
-    else if ((header & 0xfc) == 0x48)
+    else if ((header & 0xfc) == OPERATION_HEADER)
         packet->kind = operation_kind(packet->form, size > 1 ? bytes[1] : 0);
     else
         packet->kind = indexed_kind(header, packet->form = header & 7);
@@ -164,15 +166,91 @@ static char *write_payload(char *out, const struct packet *packet, uint64_t payl
     }
 }
 
-static char *write_line(char *out, const struct packet *packet)
+static char *write_name(char *out, const struct packet *packet)
 {
     out = write_packet_bytes(out, packet, BYTE_COLUMNS);
-    out = write_text(out, packet->kind == PACKET_BAD ? "Bad packet!" : kind_names[packet->kind]);
+    return write_text(out, packet->kind == PACKET_BAD ? "Bad packet!" : kind_names[packet->kind]);
+}
+
+static inline char *write_rest(char *out, const struct packet *packet, uint64_t payload)
+{
     if (words_by_kind[packet->kind])
-        out = write_words(out, words_by_kind[packet->kind], payload_of(packet));
+        out = write_words(out, words_by_kind[packet->kind], payload);
     else if (packet->kind > END)
-        out = write_payload(write_text(out, " "), packet, payload_of(packet));
+        out = write_payload(write_text(out, " "), packet, payload);
     return write_text(out, "\n");
+}
+
+static char *write_line(char *out, const struct packet *packet)
+{
+    return write_rest(write_name(out, packet), packet, payload_of(packet));
+}
+
+/* For each header that is a packet's only one, and says its kind. Else the size is 0. */
+static struct quick_line {
+    struct line_form form;
+    struct packet packet;
+} quick_lines[256];
+
+/* Whole lines for the operation packets, by class and payload; the length is 0 if one is long. */
+static struct line_form operation_lines[OPERATION_CLASSES][256];
+
+static void prepare_list(void)
+{
+    char line[PACKET_TEXT_LIMIT];
+    struct packet packet;
+
+    for (unsigned header = 0; header < COUNT_OF(quick_lines); header++) {
+        const uint8_t bytes[BYTE_COLUMNS] = {(uint8_t)header};
+
+        next(NULL, bytes, sizeof bytes, 0, &packet);
+        if (is_extended(bytes[0]) || packet.kind == PACKET_BAD || packet.kind >= OTHER)
+            continue;
+        quick_lines[header].packet = packet;
+        packet.bytes = bytes;
+        quick_lines[header].form = line_form_of(line, write_name(line, &packet));
+    }
+    for (unsigned i = 0; i < OPERATION_CLASSES * 256; i++) {
+        const uint8_t bytes[] = {(uint8_t)(OPERATION_HEADER + i / 256), (uint8_t)i};
+
+        next(NULL, bytes, sizeof bytes, 0, &packet);
+        packet.bytes = bytes;
+        operation_lines[i / 256][i % 256] = line_form_of(line, write_line(line, &packet));
+    }
+}
+
+static size_t list(void *state, const struct stretch *stretch, char **end)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    char *out = *end;
+    size_t at = 0;
+
+    (void)state;
+    pthread_once(&once, prepare_list);
+    for (size_t size; at < stretch->starts; at += size) {
+        const uint8_t *bytes = stretch->bytes + at;
+        const struct quick_line *quick = &quick_lines[bytes[0]];
+        const unsigned class = bytes[0] - (unsigned)OPERATION_HEADER;
+        char *line = out;
+
+        if (class < OPERATION_CLASSES && operation_lines[class][bytes[1]].length) {
+            out = write_line_form(line, &operation_lines[class][bytes[1]], stretch->offset + at);
+            size = 2;
+            continue;
+        }
+        size = quick->packet.size;
+        if (!size)
+            break;
+
+        const uint64_t payload = low_bytes(load_word(bytes + 1), size - 1);
+        out = write_line_form(line, &quick->form, stretch->offset + at);
+        while (size < quick->packet.folds_to && !bytes[size])
+            size++;
+        put_line_bytes(line, bytes, 1, size);
+        out = write_rest(out, &quick->packet, payload);
+    }
+    *end = out;
+    return at;
 }
 
 static char *write_heading(char *out, uint64_t size)
@@ -255,4 +333,5 @@ const struct decoder arm_spe_decoder = {
     .is_at_rest = spe_is_at_rest,
     .glean = spe_glean,
     .scan = spe_scan,
+    .list = list,
 };

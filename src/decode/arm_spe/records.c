@@ -134,7 +134,7 @@ static void prepare_scan(void)
 
         if (is_extended(bytes[0]) || !arm_spe_decoder.next(NULL, bytes, sizeof bytes, 0, &packet))
             set_bad_packet(&packet);
-        *step = (struct step){packet.size > 1 ? bits(UINT64_MAX, 8 * packet.size - 9, 0) : 0,
+        *step = (struct step){low_bytes(UINT64_MAX, packet.size - 1),
                               (uint8_t)packet.size,
                               packet.kind,
                               (uint8_t)part_of(&packet),

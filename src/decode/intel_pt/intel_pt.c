@@ -2,7 +2,6 @@
 #include "pmu/base/alloc.h"
 #include "pmu/base/number.h"
 #include "src/decode/intel_pt/pt.h"
-#include "src/decode/line.h"
 
 #include <pthread.h>
 
@@ -144,7 +143,7 @@ static void index_forms(void)
 static void prepare(void)
 {
     index_forms();
-    pt_prepare_scan();
+    pt_prepare_bulk();
 }
 
 static void start(void *state, uint64_t size)
@@ -244,21 +243,12 @@ static bool next(void *stream, const uint8_t *bytes, size_t size, uint64_t posit
     return true;
 }
 
-static uint64_t cycle_count(const struct packet *packet)
-{
-    uint64_t cycles = packet->bytes[0] >> 3;
-
-    for (unsigned i = 1; i < packet->size; i++)
-        cycles |= (uint64_t)(packet->bytes[i] >> 1) << (7 * i - 2);
-    return cycles;
-}
-
 static uint64_t field_value(const struct packet *packet, const struct field *field)
 {
     static const uint8_t exec_modes[] = {16, 64, 32, 0};
 
     if (field->style == CYCLES)
-        return cycle_count(packet);
+        return cycle_count(packet->bytes, packet->size);
 
     const unsigned shift = field->first_bit % 8U;
     const unsigned width = field->width ? field->width : 8 * packet->size - field->first_bit;
@@ -273,25 +263,11 @@ static uint64_t field_value(const struct packet *packet, const struct field *fie
     return value;
 }
 
-static unsigned outcome_count(uint64_t outcomes)
-{
-    return 63 - (unsigned)__builtin_clzll(outcomes | 1);
-}
-
-/* Oldest first: T for taken, N for not taken. */
-static char *write_outcomes(char *out, uint64_t outcomes)
-{
-    for (unsigned i = outcome_count(outcomes); i-- > 0;)
-        *out++ = "NT"[outcomes >> i & 1];
-    return out;
-}
-
 static char *write_value(char *out, enum style style, uint64_t value)
 {
     switch (style) {
     case OUTCOMES:
-        out = write_text(write_outcomes(out, value), " (");
-        return write_text(write_decimal(out, outcome_count(value)), ")");
+        return write_counted_outcomes(out, value);
     case HEX:
     case CYCLES:
         return write_0x(out, value);
@@ -372,4 +348,5 @@ const struct decoder intel_pt_decoder = {
     .find_sync = pt_find_sync,
     .glean = pt_glean,
     .scan = pt_scan,
+    .list = pt_list,
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/decode/gleanings.h"
+#include "src/decode/line.h"
 
 /* clang-format off */
 enum kind {
@@ -15,6 +16,7 @@ enum {
     PSB_SIZE = 16,
     FOLDED_SIZE = 8,
     BYTE_COLUMNS = 16,
+    TEXT_COLUMN = 62,
 };
 
 /* Three first bytes say only that the second one is the opcode. */
@@ -53,6 +55,42 @@ static inline uint64_t expand_ip(uint64_t last_ip, uint8_t first_byte, uint64_t 
     return (last_ip & ~replaced[compression]) | (payload & replaced[compression]);
 }
 
+static inline uint64_t cycle_count(const uint8_t *bytes, size_t size)
+{
+    uint64_t cycles = bytes[0] >> 3;
+
+    for (unsigned i = 1; i < size; i++)
+        cycles |= (uint64_t)(bytes[i] >> 1) << (7 * i - 2);
+    return cycles;
+}
+
+/* They lie below a marker bit. */
+static inline unsigned outcome_count(uint64_t outcomes)
+{
+    return 63 - (unsigned)__builtin_clzll(outcomes | 1);
+}
+
+/* Oldest first: T for taken, N for not taken. Eight are made at a time. */
+static inline char *write_outcomes(char *out, uint64_t outcomes)
+{
+    const uint64_t ones = UINT64_MAX / 0xff;
+    const unsigned count = outcome_count(outcomes);
+    uint64_t rest = outcomes << 1 << (63 - count);
+
+    for (unsigned done = 0; done < count; done += 8, rest <<= 8) {
+        const uint64_t taken = (rest >> 56) * UINT64_C(0x8040201008040201) >> 7 & ones;
+
+        store_word(out + done, 'N' * ones + taken * ('T' - 'N'));
+    }
+    return out + count;
+}
+
+static inline char *write_counted_outcomes(char *out, uint64_t outcomes)
+{
+    out = write_text(write_outcomes(out, outcomes), " (");
+    return write_text(write_decimal(out, outcome_count(outcomes)), ")");
+}
+
 extern const struct decoder intel_pt_decoder;
 
 /* info.c */
@@ -61,9 +99,22 @@ void pt_read_info(struct trace_facts *facts);
 void pt_describe(const struct trace_facts *facts, const extract_list *extracts,
                  struct tool_setup *setup);
 
-/* scan.c */
+/* glean.c */
+enum { TARGETS };
 extern const struct topic pt_topics[];
 size_t pt_find_sync(const uint8_t *bytes, size_t size, uint64_t position);
 void pt_glean(const struct packet *packet, struct gleanings *gleanings);
-void pt_prepare_scan(void);
+
+/* A FUP is no target, but it says where an interrupt or a fault struck. */
+static inline bool is_target_kind(uint8_t kind)
+{
+    return kind != FUP;
+}
+
+/* bulk.c */
+void pt_prepare_bulk(void);
+size_t pt_list(void *state, const struct stretch *stretch, char **out);
+
+/* The first chooses the quickest way that the CPU has. */
 size_t pt_scan(void *state, const struct stretch *stretch, struct gleanings *gleanings);
+size_t pt_scan_plain(void *state, const struct stretch *stretch, struct gleanings *gleanings);
