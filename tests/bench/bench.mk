@@ -8,6 +8,9 @@ BENCHES ?= $(filter $(basename $(notdir $(wildcard tests/bench/*.py))), \
 
 .PHONY: bench
 
+# The tests of extract use it too.
+test-programs: $(O)/tests/bench/libipt_count
+
 bench: $(O)/auxcap $(BENCH_PROGRAMS) $(WORKLOAD) $(TRACED)
 	$(Q)for name in $(BENCHES); do $(RUN_BENCH) tests/bench/$$name.py $(ONLY) || exit; done
 

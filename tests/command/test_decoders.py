@@ -22,8 +22,7 @@ class DecoderCase(Case):
 
 
 class Spe(DecoderCase):
-    def builder(self, words=(PMU_TYPE, 0)):
-        return perfdata.Builder(4, words, pmu="arm_spe_0", arch="aarch64")
+    builder = staticmethod(perfdata.arm_spe)
 
     def test_lines_equal_perfs_on_generated_trace(self):
         rng = random.Random(3)

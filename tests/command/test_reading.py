@@ -6,8 +6,8 @@ import subprocess
 
 from support import perfdata
 from support.case import AUXCAP, Case, packet_lines
+from support.traces import PSB
 
-PSB = b"\x02\x82" * 8
 SECOND_BYTES = bytes.fromhex("a3 43 83 03 c8 f3 23 73 62 e2 c2 22 a2 63 63 33 b3 13 53 12 32 92 b2")
 
 

@@ -5,7 +5,7 @@ import struct
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START = 1, 2, 3, 4, 7, 9, 10, 11, 12
 SWITCH, SWITCH_CPU_WIDE, HW_ID = 14, 15, 21
 ATTR, FINISHED_ROUND, AUXTRACE_INFO, AUXTRACE, FEATURE = 64, 68, 70, 71, 80
-LOST_SAMPLES, BUILD_ID, TIME_CONV, COMPRESSED, COMPRESSED2 = 13, 67, 79, 81, 83
+THROTTLE, LOST_SAMPLES, COMPRESSED, COMPRESSED2 = 5, 13, 81, 83
 TRUNCATED, OVERWRITE, PARTIAL, COLLISION = 1, 2, 4, 8
 FEATURE_BUILD_ID, FEATURE_CPUID, FEATURE_EVENT_DESC = 2, 9, 12
 FEATURE_HOSTNAME, FEATURE_ARCH, FEATURE_PMU_MAPPINGS, FEATURE_AUXTRACE = 3, 6, 16, 18
@@ -204,10 +204,7 @@ class Builder:
             offsets[-1] - offsets[0],
             0,
             0,
-            sum(1 << feature for feature in features),
-            0,
-            0,
-            0,
+            *(sum(1 << bit % 64 for bit in features if bit // 64 == word) for word in range(4)),
         )
         events = self.pack("Q", 1) + self.attr() + self.pack("2Q", 104, 8)
         return b"".join([header, events, *self.records, table, *features.values()])

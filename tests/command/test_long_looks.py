@@ -1,0 +1,50 @@
+"""A look that takes long: its progress, and Ctrl-C after a capture."""
+import contextlib
+import os
+import pty
+import re
+import signal
+import subprocess
+
+from support.case import AUXCAP, Case
+
+
+class LongLooks(Case):
+    def test_progress_shows_on_a_terminal_alone(self):
+        with (self.scratch / "raw").open("wb") as sparse:
+            sparse.truncate(1 << 40)
+        command = [AUXCAP, "summary", "--raw", "intel_pt", "raw"]
+        screen, terminal = pty.openpty()
+        with contextlib.ExitStack() as stack:
+            looks = [
+                stack.enter_context(subprocess.Popen(command, cwd=self.scratch, stderr=where))
+                for where in (subprocess.PIPE, terminal)
+            ]
+            os.close(terminal)
+            stack.callback(os.close, screen)
+            for look in looks:
+                stack.callback(look.kill)
+            text = b""
+            while len(re.findall(rb"\rReading: +\d+% of \d", text)) < 3:
+                text += os.read(screen, 1000)
+            looks[0].kill()
+            self.assertEqual(looks[0].stderr.read(), b"")
+
+    def test_ctrl_c_skips_the_look_and_keeps_the_file(self):
+        if self.auxcap("check", "-e", "soft_pt//", status=None).returncode:
+            self.skipTest("this build has no soft_pt")
+        command = "record --dump=all -e soft_pt// -- sh -c".split() + ["seq 9999 >list; exit 7"]
+        with subprocess.Popen(
+            [AUXCAP, *command],
+            cwd=self.scratch,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as recorder:
+            # The pipe holds only a small part of the packets, so the look cannot be over.
+            self.assertIn(b"Verdict: good", recorder.stderr.readline())
+            recorder.send_signal(signal.SIGINT)
+            rest = recorder.stderr.read().decode()
+        summary = self.json("summary")
+        self.assertEqual((recorder.returncode, summary["verdict"]), (7, "good"))
+        self.assertIn("skipped the look. perf.data is kept", rest)
+        self.assertLess(rest.count("\n"), sum(summary["packets"].values()) / 2)
