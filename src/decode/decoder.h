@@ -117,6 +117,7 @@ struct packet_roles {
 };
 
 struct gleanings;
+struct listing;
 
 struct decoder {
     const char *name; /* the family's */
@@ -180,11 +181,11 @@ struct decoder {
     /*
      * Optional and only for speed. Each takes packets until it meets one that it leaves to next(),
      * and returns how many bytes they had. scan() counts and gleans them. list() writes their
-     * lines at *out, for which it has room of LIST_GROWTH for each start, and of one line more.
+     * lines, for which it has room of LIST_GROWTH for each start, and of one line more.
      * It gets only offsets that fit in 32 bits.
      */
     size_t (*scan)(void *state, const struct stretch *stretch, struct gleanings *gleanings);
-    size_t (*list)(void *state, const struct stretch *stretch, char **out);
+    size_t (*list)(void *state, const struct stretch *stretch, struct listing *listing);
 };
 
 /* Ends with NULL. */

@@ -93,8 +93,7 @@ struct gleanings {
 void gleanings_clear(struct gleanings *gleanings, const struct topic *topics, uint64_t mark_stride);
 void gleanings_free(struct gleanings *gleanings);
 
-/* The rare halves of the two functions below. */
-void grow_hits(struct hits *hits);
+/* The rare half of note_time(). */
 void add_time_mark(struct gleanings *gleanings, uint64_t position);
 
 static inline void note_hits(struct hits *hits, uint64_t key, uint64_t count, uint64_t weight)
@@ -106,8 +105,10 @@ static inline void note_hits(struct hits *hits, uint64_t key, uint64_t count, ui
         hits->items[*index].weight += weight;
         return;
     }
-    if (hits->count == hits->capacity)
-        grow_hits(hits);
+    if (hits->count == hits->capacity) {
+        hits->capacity = hits->capacity ? 2 * hits->capacity : 256;
+        hits->items = xreallocarray(hits->items, hits->capacity, sizeof *hits->items);
+    }
     *index = hits->count;
     hits->items[hits->count++] = (struct hit){key, count, weight};
 }

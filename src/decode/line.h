@@ -11,7 +11,10 @@
 
 static inline char *write_text(char *out, const char *text)
 {
-    return stpcpy(out, text);
+    const size_t length = strlen(text);
+
+    memcpy(out, text, length); /* NOLINT(bugprone-not-null-terminated-result) */
+    return out + length;
 }
 
 static inline char *write_spaces(char *out, size_t count)
@@ -66,20 +69,36 @@ static inline char *write_0x(char *out, uint64_t value)
     return write_hex(write_text(out, "0x"), value, 1);
 }
 
+/* As hex_digits(), for a value below 10^8, but with each digit still a number from 0 to 9. */
+static inline uint64_t decimal_digits(uint64_t value)
+{
+    const uint64_t fours = value / 10000 | value % 10000 << 32;
+    const uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+
+    return tens | (twos - 10 * tens) << 8;
+}
+
 static inline char *write_decimal(char *out, uint64_t value)
 {
-    enum { DIGIT_LIMIT = 20 };
-    char digits[DIGIT_LIMIT];
-    size_t first = DIGIT_LIMIT;
+    enum { GROUP = 100000000 };
+    const uint64_t zeros = UINT64_MAX / 0xff * '0';
+    uint64_t later_groups[2];
+    size_t count = 0;
 
     if (value < 10) {
         *out = (char)('0' + value);
         return out + 1;
     }
-    for (; value; value /= 10)
-        digits[--first] = (char)('0' + value % 10);
-    for (; first < DIGIT_LIMIT; first++)
-        *out++ = digits[first];
+    for (; value >= GROUP; value /= GROUP)
+        later_groups[count++] = value % GROUP;
+
+    const uint64_t digits = decimal_digits(value);
+    const unsigned leading = (unsigned)__builtin_ctzll(digits) / 8;
+    store_word(out, (digits + zeros) >> 8 * leading);
+    for (out += 8 - leading; count; out += 8)
+        store_word(out, decimal_digits(later_groups[--count]) + zeros);
     return out;
 }
 
@@ -118,26 +137,48 @@ static inline char *write_packet_bytes(char *out, const struct packet *packet, s
 
 /* The start of a line for one first byte, made once, to be copied and filled in. */
 struct line_form {
-    char text[95];
+    char text[127];
     uint8_t length;
 };
 
-enum { OFFSET_COLUMN = 3, FIRST_BYTE_COLUMN = 14 };
+enum { OFFSET_COLUMN = 3, FIRST_BYTE_COLUMN = 14, MEMO_BITS = 12 };
+
+/* Lines that a decoder may need again, by the hash of a key of its own. */
+struct line_memo {
+    uint64_t keys[1 << MEMO_BITS];
+    struct line_form forms[1 << MEMO_BITS];
+};
+
+/* What a decoder's list() works with. It starts zeroed, and lasts as long as the dump. */
+struct listing {
+    char *out;
+    struct line_memo memo;
+};
 
 /* Its length is 0 if the text is too long. */
 struct line_form line_form_of(const char *text, const char *end);
 
-/* The offset must fit in 32 bits. */
-static inline char *write_line_form(char *out, const struct line_form *form, uint64_t offset)
+/* `longest` is a constant that no such form exceeds. The offset must fit in 32 bits. */
+static inline char *write_line_form(char *out, const struct line_form *form, size_t longest,
+                                    uint64_t offset)
 {
-    memcpy(out, form, sizeof *form);
+    memcpy(out, form, longest);
     store_word(out + OFFSET_COLUMN, hex_digits((uint32_t)offset));
     return out + form->length;
 }
 
-/* Fills in the bytes from `first` up to `end`. */
-static inline void put_line_bytes(char *line, const uint8_t *bytes, size_t first, size_t end)
+static inline void put_line_byte(char *line, size_t index, uint8_t byte)
 {
-    for (size_t i = first; i < end; i++)
-        put_hex_byte(line + FIRST_BYTE_COLUMN + 3 * i, bytes[i]);
+    put_hex_byte(line + FIRST_BYTE_COLUMN + 3 * index, byte);
+}
+
+/* All but the first of 2 to 9 bytes. To write too many and blank them is quicker than to count. */
+static inline void put_line_payload(char *line, const uint8_t *bytes, size_t size)
+{
+    const uint64_t payload = load_word(bytes + 1);
+
+#pragma GCC unroll 8
+    for (size_t i = 0; i < 8; i++)
+        put_line_byte(line, 1 + i, (uint8_t)(payload >> 8 * i));
+    write_spaces(line + FIRST_BYTE_COLUMN + 3 * size, 3 * 7);
 }

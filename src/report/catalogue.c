@@ -19,7 +19,7 @@ struct entry {
 };
 
 /* Records that a tool made up have no time. */
-static void note_time(struct recording *recording, uint64_t time)
+static void take_time(struct recording *recording, uint64_t time)
 {
     if (!time || time == UINT64_MAX)
         return;
@@ -91,7 +91,7 @@ static void add_sample(struct recording *recording, const struct entry *entry,
 
     if (!sample_read(metadata, entry->record->body, &sample))
         return;
-    note_time(recording, sample.whose.time);
+    take_time(recording, sample.whose.time);
     if (sample.trace.left)
         add_sampled_trace(recording, entry, &sample, problems);
     if (!recording->options.with_sideband)
@@ -103,8 +103,8 @@ static void add_sample(struct recording *recording, const struct entry *entry,
         *array_push(&recording->sample_counts) = 0;
     recording->sample_counts.items[event]++;
     if (sample.event->sample_type & PERF_SAMPLE_IP)
-        ranking_add(&recording->sample_places,
-                    &(struct rank){sample.ip, sample_tag(event, pid), 1, 0});
+        ranking_add(&recording->sample_places, &(struct hit){sample.ip, 1, 0}, 1,
+                    sample_tag(event, pid));
     if (sample.whose.time)
         timeline_add(&recording->sample_times, sample.whose.time, (struct bin){1, 0});
 }
@@ -139,7 +139,7 @@ static void add_kernel_record(struct recording *recording, const struct entry *e
     const struct trailer *whose = &entry->whose;
     struct cursor body = entry->record->body;
 
-    note_time(recording, whose->time);
+    take_time(recording, whose->time);
     switch (entry->record->type) {
     case PERF_RECORD_AUX:
         add_transfer(recording, entry);

@@ -29,6 +29,7 @@ struct page {
     struct desk *desk;
     const struct chunk *chunk;
     uint64_t shown;
+    struct listing listing;
 
     /* With a filter, headings wait for a packet that passes it. */
     bool owner_is_due;
@@ -174,14 +175,13 @@ static size_t show_lines(void *work, void *state, const struct stretch *stretch)
     if (stretch->offset + stretch->starts > UINT32_MAX)
         return 0;
     for (size_t listed = STEP; listed >= STEP && done < stretch->starts; done += listed) {
-        char *end = out_reserve(page->out, (size_t)STEP * LIST_GROWTH + PACKET_TEXT_LIMIT);
-
+        page->listing.out = out_reserve(page->out, (size_t)STEP * LIST_GROWTH + PACKET_TEXT_LIMIT);
         listed = page->dump->decoder->list(
             state,
             &(struct stretch){stretch->bytes + done, MIN(stretch->starts - done, STEP),
                               stretch->offset + done, stretch->position + done},
-            &end);
-        out_commit(page->out, end);
+            &page->listing);
+        out_commit(page->out, page->listing.out);
     }
     return done;
 }

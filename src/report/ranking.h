@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pmu/base/array.h"
+#include "src/decode/gleanings.h"
 
 enum { RANKING_LIMIT = 65536 };
 
@@ -26,14 +26,15 @@ struct ranking {
     uint64_t total_count; /* these two are always exact */
     uint64_t total_weight;
 
-    struct rank *ranks;
+    struct rank *ranks; /* from 1 to `used` */
     uint32_t used;
-    uint32_t *slots; /* 1 + an index in `ranks`, or 0 */
+    uint32_t *slots; /* an index in `ranks`, or 0 */
     unsigned slot_bits;
     uint64_t seed;
 };
 
-void ranking_add(struct ranking *ranking, const struct rank *rank);
+/* Leaves out those whose count is 0. */
+void ranking_add(struct ranking *ranking, const struct hit *hits, size_t count, uint64_t tag);
 
 /* The strongest `count` or fewer, in order. The caller frees the items. */
 rank_list ranking_top(const struct ranking *ranking, size_t count);

@@ -198,14 +198,11 @@ static void add_topics(struct tally *tally, const struct sheet *sheet, const str
     const struct topic *topics = sheet->decoder->topics;
 
     for (size_t i = 0; topics && topics[i].key; i++) {
+        const struct hits *hits = &sheet->gleanings.topics[i];
         const uint64_t tag = topics[i].style == TOPIC_CODE ? (uint32_t)chunk->pid : 0;
 
         tally->topics[i].by_weight = topics[i].by_cycles;
-        array_each (hit, &sheet->gleanings.topics[i]) {
-            if (hit->count)
-                ranking_add(&tally->topics[i],
-                            &(struct rank){hit->key, tag, hit->count, hit->weight});
-        }
+        ranking_add(&tally->topics[i], hits->items, hits->count, tag);
     }
     array_each (reading, &sheet->gleanings.readings) {
         while (tally->counters.count <= chunk->stream)

@@ -80,7 +80,7 @@ MAKERS = {
     "real PT": (perfdata.intel_pt, real_pt),
     "soft_pt": (perfdata.intel_pt, soft_pt),
     "CYC-heavy PT": (perfdata.intel_pt, lambda: traces.pt_program(1, SIZE, cycles=True)),
-    "SPE": (perfdata.arm_spe, lambda: traces.spe_program(1, SIZE)),
+    "SPE": (perfdata.arm_spe, lambda: traces.spe_program(1, 4 * SIZE)),  # as many packets
 }
 
 

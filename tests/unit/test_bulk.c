@@ -11,16 +11,40 @@ enum { STREAM_SIZE = 3000, ROUNDS = 300, STATE_WORDS = 16 };
 
 typedef size_t scanner(void *state, const struct stretch *stretch, struct gleanings *gleanings);
 
-/* Random bytes, among which the given ones are as common as the seed has it. */
-static void make_stream(uint8_t *bytes, uint64_t seed, const char *start, const char *common)
+typedef void stream_maker(uint8_t *bytes, size_t size, uint64_t seed);
+
+/* The first bytes of the quick packets, among as many random bytes as the seed has it. */
+static void make_pt(uint8_t *bytes, size_t size, uint64_t seed)
 {
+    static const char common[] = "\x06\x8c\xfe\x04\x2d\x4d\x6d\x3d\x91\x01\x59\x0b\x0f\x02\xa3";
     const uint64_t noise = 2 + random_below(&seed, 60);
 
-    for (size_t i = 0; i < STREAM_SIZE + BULK_MARGIN; i++)
-        bytes[i] = random_below(&seed, noise)
-                       ? (uint8_t)common[random_below(&seed, strlen(common) + 1)]
-                       : (uint8_t)random_next(&seed);
-    memcpy(bytes, start, strlen(start)); /* NOLINT(bugprone-not-null-terminated-result) */
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = random_below(&seed, noise) ? (uint8_t)common[random_below(&seed, sizeof common)]
+                                              : (uint8_t)random_next(&seed);
+    bytes[0] = 0xcd; /* a whole address, for the short ones to build on */
+}
+
+/* Records of several layouts, in which "?" is a random byte, "." is 0, and some bytes are spoilt.
+ */
+static void make_spe(uint8_t *bytes, size_t size, uint64_t seed)
+{
+    static const char *const records[] = {
+        "\xb0?.......\x49?\x52??\x98?.\xb2????????\x53?.\x71????????",
+        "\xb0????????\x49.\x72????????\x99??\x98??...\x65????\x01",
+        "\xb0?.......\x4a\x01\x42?\xb1????????\x98?.\x71????????.......",
+        "\xb0?.......\x42?\x48?\x98?.\x98?.\x01",
+        "\xb0?.......\x01...................",
+    };
+    const char *next = "";
+
+    for (size_t i = 0; i < size; i++, next++) {
+        if (!*next)
+            next = records[random_below(&seed, COUNT_OF(records))];
+        bytes[i] = *next == '.' ? 0 : (uint8_t)*next;
+        if (*next == '?' || !random_below(&seed, 500))
+            bytes[i] = (uint8_t)random_next(&seed);
+    }
 }
 
 struct reading {
@@ -35,7 +59,8 @@ static struct reading start_reading(const char *family, const uint8_t *bytes)
     struct reading reading = {.decoder = decoder_by_name(family), .bytes = bytes};
 
     assert_true(reading.decoder->state_size <= sizeof reading.state);
-    reading.decoder->start(reading.state, STREAM_SIZE);
+    if (reading.decoder->start)
+        reading.decoder->start(reading.state, STREAM_SIZE);
     return reading;
 }
 
@@ -107,29 +132,30 @@ static uint64_t glean_all(struct reading reading, scanner *scan, uint64_t seed)
 static char *list_all(struct reading reading, bool in_bulk, uint64_t seed)
 {
     char *text = xcalloc(STREAM_SIZE * LIST_GROWTH + PACKET_TEXT_LIMIT, 1);
-    char *out = text;
+    AUTO_FREE struct listing *listing = xcalloc(1, sizeof *listing);
 
+    listing->out = text;
     while (reading.at < STREAM_SIZE) {
         const struct stretch stretch = random_stretch(&reading, &seed);
-        const size_t passed = in_bulk ? reading.decoder->list(reading.state, &stretch, &out) : 0;
+        const size_t passed = in_bulk ? reading.decoder->list(reading.state, &stretch, listing) : 0;
 
         reading.at += passed;
         if (!passed) {
             const struct packet packet = read_packet(&reading);
 
-            out = reading.decoder->write_line(out, &packet);
+            listing->out = reading.decoder->write_line(listing->out, &packet);
         }
     }
-    *out = '\0';
+    *listing->out = '\0';
     return text;
 }
 
-static void check_family(const char *family, scanner *plain, const char *start, const char *common)
+static void check_family(const char *family, scanner *plain, stream_maker *make_stream)
 {
     for (uint64_t seed = 0; seed < ROUNDS; seed++) {
         uint8_t bytes[STREAM_SIZE + BULK_MARGIN];
 
-        make_stream(bytes, seed, start, common);
+        make_stream(bytes, sizeof bytes, seed);
 
         const struct reading reading = start_reading(family, bytes);
         const uint64_t expected = glean_all(reading, NULL, seed);
@@ -145,13 +171,12 @@ static void check_family(const char *family, scanner *plain, const char *start, 
 
 TEST(intel_pt)
 {
-    check_family("intel_pt", pt_scan_plain, "\xcd\x01\x02\x03\x04\x05\x06\x07\x08",
-                 "\x06\x8c\xfe\x04\x2d\x4d\x6d\x3d\x91\x01\x59\x0b\x0f\x02\xa3");
+    check_family("intel_pt", pt_scan_plain, make_pt);
 }
 
 TEST(arm_spe)
 {
-    check_family("arm_spe", NULL, "", "\xb0\xb1\xb2\x48\x49\x4a\x52\x53\x65\x98\x99\x71\x01");
+    check_family("arm_spe", NULL, make_spe);
 }
 
 TEST(numbers_are_written_as_printf_writes_them)

@@ -12,7 +12,7 @@ static const char *const kind_names[] = {
 };
 /* clang-format on */
 
-enum { BYTE_COLUMNS = 16, OPERATION_HEADER = 0x48, OPERATION_CLASSES = 4 };
+enum { BYTE_COLUMNS = 16 };
 
 /* A word of a packet's text, for a payload that has `value` in the bits of `mask`. */
 struct word {
@@ -86,7 +86,7 @@ static void read_short_header(const uint8_t *bytes, size_t size, struct packet *
         packet->kind = header & 1 ? DATA_SOURCE : EV;
     else if ((header & 0xfc) == 0x64)
         packet->kind = CONTEXT;
-    else if ((header & 0xfc) == OPERATION_HEADER)
+    else if ((header & 0xfc) == 0x48)
         packet->kind = operation_kind(packet->form, size > 1 ? bytes[1] : 0);
     else
         packet->kind = indexed_kind(header, packet->form = header & 7);
@@ -134,12 +134,12 @@ static char *write_words(char *out, const struct word *words, uint64_t payload)
     return out;
 }
 
-static char *write_labelled(char *out, const char *label, uint64_t value)
+static inline char *write_labelled(char *out, const char *label, uint64_t value)
 {
     return write_decimal(write_text(out, label), value);
 }
 
-static char *write_payload(char *out, const struct packet *packet, uint64_t payload)
+static inline char *write_payload(char *out, const struct packet *packet, uint64_t payload)
 {
     switch (packet->kind) {
     case TS:
@@ -186,70 +186,88 @@ static char *write_line(char *out, const struct packet *packet)
     return write_rest(write_name(out, packet), packet, payload_of(packet));
 }
 
-/* For each header that is a packet's only one, and says its kind. Else the size is 0. */
+/* For each header that stands alone; for the others the size is 0. */
 static struct quick_line {
-    struct line_form form;
+    struct line_form form; /* up to the name */
     struct packet packet;
 } quick_lines[256];
 
-/* Whole lines for the operation packets, by class and payload; the length is 0 if one is long. */
-static struct line_form operation_lines[OPERATION_CLASSES][256];
-
 static void prepare_list(void)
 {
-    char line[PACKET_TEXT_LIMIT];
-    struct packet packet;
-
     for (unsigned header = 0; header < COUNT_OF(quick_lines); header++) {
         const uint8_t bytes[BYTE_COLUMNS] = {(uint8_t)header};
+        char line[PACKET_TEXT_LIMIT];
+        struct packet packet;
 
         next(NULL, bytes, sizeof bytes, 0, &packet);
-        if (is_extended(bytes[0]) || packet.kind == PACKET_BAD || packet.kind >= OTHER)
+        if (is_extended(bytes[0]) || packet.kind == PACKET_BAD)
             continue;
         quick_lines[header].packet = packet;
         packet.bytes = bytes;
         quick_lines[header].form = line_form_of(line, write_name(line, &packet));
     }
-    for (unsigned i = 0; i < OPERATION_CLASSES * 256; i++) {
-        const uint8_t bytes[] = {(uint8_t)(OPERATION_HEADER + i / 256), (uint8_t)i};
-
-        next(NULL, bytes, sizeof bytes, 0, &packet);
-        packet.bytes = bytes;
-        operation_lines[i / 256][i % 256] = line_form_of(line, write_line(line, &packet));
-    }
 }
 
-static size_t list(void *state, const struct stretch *stretch, char **end)
+/* Short packets and runs of padding keep coming again. NULL if the line is too long to keep. */
+static inline const struct line_form *recall_line(struct line_memo *memo, const uint8_t *bytes,
+                                                  size_t size)
 {
+    const uint64_t key = low_bytes(load_word(bytes), bytes[0] ? size : 1) << 8 | size;
+    const size_t slot = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS);
+
+    if (memo->keys[slot] != key) {
+        char line[PACKET_TEXT_LIMIT];
+        struct packet packet;
+
+        next(NULL, bytes, size, 0, &packet);
+        packet.bytes = bytes;
+        packet.padding = (uint32_t)size - packet.size;
+        memo->keys[slot] = key;
+        memo->forms[slot] = line_form_of(line, write_line(line, &packet));
+    }
+    return memo->forms[slot].length ? &memo->forms[slot] : NULL;
+}
+
+static size_t padding_size(const uint8_t *bytes)
+{
+    const uint64_t first = load_word(bytes), second = load_word(bytes + 8);
+
+    return first    ? (size_t)__builtin_ctzll(first) / 8
+           : second ? 8 + (size_t)__builtin_ctzll(second) / 8
+                    : BYTE_COLUMNS;
+}
+
+static size_t list(void *state, const struct stretch *stretch, struct listing *listing)
+{
+    enum { LONG_SIZE = 9, LONGEST_NAME = 80 };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    char *out = *end;
+    const struct stretch part = *stretch;
+    char *out = listing->out;
     size_t at = 0;
 
     (void)state;
     pthread_once(&once, prepare_list);
-    for (size_t size; at < stretch->starts; at += size) {
-        const uint8_t *bytes = stretch->bytes + at;
+    for (size_t size; at < part.starts; at += size) {
+        const uint8_t *bytes = part.bytes + at;
         const struct quick_line *quick = &quick_lines[bytes[0]];
-        const unsigned class = bytes[0] - (unsigned)OPERATION_HEADER;
         char *line = out;
 
-        if (class < OPERATION_CLASSES && operation_lines[class][bytes[1]].length) {
-            out = write_line_form(line, &operation_lines[class][bytes[1]], stretch->offset + at);
-            size = 2;
+        size = bytes[0] ? quick->packet.size : padding_size(bytes);
+        if (size == LONG_SIZE && bytes[0] && quick->packet.kind != EV) {
+            out = write_line_form(line, &quick->form, LONGEST_NAME, part.offset + at);
+            put_line_payload(line, bytes, LONG_SIZE);
+            out = write_rest(out, &quick->packet, load_word(bytes + 1));
             continue;
         }
-        size = quick->packet.size;
-        if (!size)
-            break;
 
-        const uint64_t payload = low_bytes(load_word(bytes + 1), size - 1);
-        out = write_line_form(line, &quick->form, stretch->offset + at);
-        while (size < quick->packet.folds_to && !bytes[size])
-            size++;
-        put_line_bytes(line, bytes, 1, size);
-        out = write_rest(out, &quick->packet, payload);
+        const struct line_form *form = size && (size < LONG_SIZE || !bytes[0])
+                                           ? recall_line(&listing->memo, bytes, size)
+                                           : NULL;
+        if (!form)
+            break;
+        out = write_line_form(line, form, sizeof *form, part.offset + at);
     }
-    *end = out;
+    listing->out = out;
     return at;
 }
 
@@ -327,7 +345,6 @@ const struct decoder arm_spe_decoder = {
     .get_fields = get_fields,
     .longest_packet = BYTE_COLUMNS,
     .state_size = sizeof(struct spe_state),
-    .start = spe_start,
     .next = next,
     .find_sync = spe_find_sync,
     .is_at_rest = spe_is_at_rest,

@@ -2,10 +2,8 @@
 #include "src/decode/arm_spe/spe.h"
 #include "src/decode/line.h"
 
-#include <pthread.h>
-
 enum { OPERATIONS, RATES, LATENCY, SOURCES, INSTRUCTIONS, CACHE_LINES };
-enum { L1D_MISS, TLB_MISS, LLC_MISS, MISPREDICTION };
+enum { L1D_MISS, TLB_MISS, LLC_MISS, MISPREDICTION, RATE_COUNT };
 
 /* Bits of the events packet. That of a refill follows that of its access. */
 enum { L1D_ACCESS = 2, TLB_ACCESS = 4, MISPREDICTED = 7, LLC_ACCESS = 8 };
@@ -15,6 +13,8 @@ enum {
     PC_HEADER = 0xb0,
     TS_HEADER = 0x71,
     TS_SIZE = 9,
+    RECORD_LIMIT = 64, /* for a layout; cores make none that is longer */
+    LAYOUT_BITS = 6,
 };
 
 static char *write_operation(char *out, uint64_t kind, const struct trace_facts *facts)
@@ -59,54 +59,72 @@ static inline bool has_part(const struct spe_state *record, enum part part)
     return record->seen >> part & 1;
 }
 
-/* Not every core reports accesses, so an operation that must have made one counts too. */
-static inline void note_miss_rate(struct hits *rates, uint64_t rate, uint64_t events, bool implied)
+/* For the topics that have few keys, sums are quicker than hits. */
+struct sums {
+    uint64_t operations[OP_TYPE + 1];
+    uint64_t chances[RATE_COUNT];
+    uint64_t misses[RATE_COUNT];
+};
+
+static void note_sums(const struct sums *sums, struct gleanings *gleanings)
 {
-    note_hits(rates, rate, implied | ((events & 3) != 0), events >> 1 & 1);
+    for (unsigned kind = OTHER; kind <= OP_TYPE; kind++)
+        note_hits(&gleanings->topics[OPERATIONS], kind, sums->operations[kind], 0);
+    for (unsigned rate = 0; rate < RATE_COUNT; rate++)
+        note_hits(&gleanings->topics[RATES], rate, sums->chances[rate], sums->misses[rate]);
 }
 
-static inline void end_record(struct spe_state *record, struct gleanings *gleanings)
+/* Not every core reports accesses, so an operation that must have made one counts too. */
+static inline void add_access(struct sums *sums, unsigned rate, uint64_t events, bool implied)
+{
+    sums->chances[rate] += implied | ((events & 3) != 0);
+    sums->misses[rate] += events >> 1 & 1;
+}
+
+/* The kinds of operation come in no order, so this does not branch on them. */
+static inline __attribute__((always_inline)) void
+note_record(const struct spe_state *record, struct sums *sums, struct gleanings *gleanings)
 {
     struct hits *topics = gleanings->topics;
     const uint64_t *payloads = record->payloads;
-    const uint8_t kind = has_part(record, PART_OPERATION) ? record->kinds[PART_OPERATION] : OP_TYPE;
-    const uint64_t events = has_part(record, PART_EVENTS) ? payloads[PART_EVENTS] : 0;
-    const uint64_t cycles = has_part(record, PART_LATENCY) ? payloads[PART_LATENCY] : 0;
-    const bool uses_memory = kind == LD || kind == ST;
+    const uint8_t kind = record->operation ? record->operation : OP_TYPE;
+    const uint64_t events = payloads[PART_EVENTS];
+    const uint64_t cycles = payloads[PART_LATENCY];
+    const bool uses_memory = (kind == LD) | (kind == ST);
+    const uint64_t has_pc = has_part(record, PART_PC), has_line = has_part(record, PART_ADDRESS);
 
-    note_hits(&topics[OPERATIONS], kind, record->seen > bit(PART_UNUSED), 0);
-    note_miss_rate(&topics[RATES], L1D_MISS, events >> L1D_ACCESS, uses_memory);
-    note_miss_rate(&topics[RATES], TLB_MISS, events >> TLB_ACCESS, uses_memory);
-    note_miss_rate(&topics[RATES], LLC_MISS, events >> LLC_ACCESS, false);
-    note_hits(&topics[RATES], MISPREDICTION, kind == BRANCH,
-              (kind == BRANCH) & (events >> MISPREDICTED));
+    sums->operations[kind] += record->seen > bit(PART_UNUSED);
+    add_access(sums, L1D_MISS, events >> L1D_ACCESS, uses_memory);
+    add_access(sums, TLB_MISS, events >> TLB_ACCESS, uses_memory);
+    add_access(sums, LLC_MISS, events >> LLC_ACCESS, false);
+    sums->chances[MISPREDICTION] += kind == BRANCH;
+    sums->misses[MISPREDICTION] += (kind == BRANCH) & (events >> MISPREDICTED);
     note_hits(&topics[LATENCY], cycles, has_part(record, PART_LATENCY), 0);
-    if (has_part(record, PART_SOURCE) && kind == LD)
-        note_hits(&topics[SOURCES], payloads[PART_SOURCE], 1, 0);
-    if (has_part(record, PART_PC))
-        note_hits(&topics[INSTRUCTIONS], full_address(payloads[PART_PC]), 1, cycles);
-    if (has_part(record, PART_ADDRESS))
-        note_hits(&topics[CACHE_LINES],
-                  full_address(payloads[PART_ADDRESS]) & -(uint64_t)CACHE_LINE_SIZE, 1, cycles);
-    record->seen = 0;
-}
-
-static inline void take_part(struct spe_state *record, enum part part, uint8_t kind,
-                             uint64_t payload)
-{
-    record->seen |= 1U << part;
-    record->payloads[part] = payload;
-    record->kinds[part] = kind;
+    note_hits(&topics[SOURCES], payloads[PART_SOURCE], has_part(record, PART_SOURCE) & (kind == LD),
+              0);
+    note_hits(&topics[INSTRUCTIONS], full_address(payloads[PART_PC]), has_pc, has_pc * cycles);
+    note_hits(&topics[CACHE_LINES],
+              full_address(payloads[PART_ADDRESS]) & -(uint64_t)CACHE_LINE_SIZE, has_line,
+              has_line * cycles);
 }
 
 void spe_glean(const struct packet *packet, struct gleanings *gleanings)
 {
+    struct spe_state *record = packet->state;
+
     if (packet->kind == TS)
         note_time(gleanings, payload_of(packet), packet->position, 0);
-    if (packet->kind == TS || packet->kind == END)
-        end_record(packet->state, gleanings);
-    else if (packet->kind > END)
-        take_part(packet->state, part_of(packet), packet->kind, payload_of(packet));
+    if (packet->kind == TS || packet->kind == END) {
+        struct sums sums = {0};
+
+        note_record(record, &sums, gleanings);
+        note_sums(&sums, gleanings);
+        *record = (struct spe_state){0};
+    } else if (packet->kind > END) {
+        record->seen |= 1U << part_of(packet);
+        record->payloads[part_of(packet)] = payload_of(packet);
+        record->operation = packet->kind >= OTHER ? packet->kind : record->operation;
+    }
 }
 
 bool spe_is_at_rest(const void *state)
@@ -114,74 +132,138 @@ bool spe_is_at_rest(const void *state)
     return !((const struct spe_state *)state)->seen;
 }
 
-/* A one-byte header. The next kind is meant if the payload has `value` in the bits of `mask`. */
-static struct step {
-    uint64_t payload_bits;
-    uint8_t size;
-    uint8_t kind;
-    uint8_t part;
-    uint8_t mask;
-    uint8_t value;
-} steps[256];
+/* Where the packets of a record lie. A core's records have few such layouts. */
+struct layout {
+    uint8_t mask[RECORD_LIMIT];    /* selects the headers, the padding and the kind of operation */
+    uint8_t pattern[RECORD_LIMIT]; /* what they are */
+    uint8_t size;                  /* 0 if it is not in use */
+    uint8_t kinds[RECORD_LIMIT];   /* ends with 0 */
+    uint8_t starts[PART_COUNT];    /* of the payloads */
+    bool has_time;
+    struct spe_state blank; /* with all ones in the bits that each payload has */
+    uint64_t uses;
+};
 
-/* The decoder itself says what each header starts. */
-static void prepare_scan(void)
+struct layouts {
+    struct layout slots[1 << LAYOUT_BITS];
+    uint8_t operation_start; /* in the last that was learnt */
+};
+
+static void retire_layout(struct layout *layout, struct gleanings *gleanings)
 {
-    for (unsigned header = 0; header < COUNT_OF(steps); header++) {
-        const uint8_t bytes[TS_SIZE + 1] = {(uint8_t)header};
-        struct step *step = &steps[header];
-        struct packet packet;
+    for (const uint8_t *kind = layout->kinds; layout->size && *kind; kind++)
+        gleanings->packets[*kind] += layout->uses;
+    layout->size = 0;
+}
 
-        if (is_extended(bytes[0]) || !arm_spe_decoder.next(NULL, bytes, sizeof bytes, 0, &packet))
-            set_bad_packet(&packet);
-        *step = (struct step){low_bytes(UINT64_MAX, packet.size - 1),
-                              (uint8_t)packet.size,
-                              packet.kind,
-                              (uint8_t)part_of(&packet),
-                              packet.kind == LD,
-                              1};
-        if (packet.kind == OTHER) {
-            step->mask = 0x89;
-            step->value = 0x08;
-        }
+static void add_packet(struct layout *layout, const struct packet *packet, size_t at)
+{
+    const enum part part = part_of(packet);
+
+    layout->mask[at] = UINT8_MAX;
+    if (packet->kind >= OTHER) {
+        layout->mask[at + 1] = UINT8_MAX;
+        layout->blank.operation = packet->kind;
+    }
+    if (packet->kind > TS) {
+        layout->blank.seen |= 1U << part;
+        layout->blank.payloads[part] = low_bytes(UINT64_MAX, packet->size - 1);
+        layout->starts[part] = (uint8_t)(at + 1);
     }
 }
 
-void spe_start(void *state, uint64_t size)
+/* False for a record that is long, or has a packet that is bad or rare. */
+static bool learn_layout(struct layout *layout, const uint8_t *bytes)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct packet packet = {0};
+    size_t count = 0, at = 0;
 
-    (void)state, (void)size;
-    pthread_once(&once, prepare_scan);
+    *layout = (struct layout){0};
+    for (; packet.kind != TS && packet.kind != END; at += packet.size) {
+        if (at == RECORD_LIMIT || is_extended(bytes[at]) ||
+            !arm_spe_decoder.next(NULL, bytes + at, RECORD_LIMIT - at, 0, &packet) ||
+            packet.kind == PACKET_BAD)
+            return false;
+        add_packet(layout, &packet, at);
+        if (packet.kind != PACKET_PAD)
+            layout->kinds[count++] = packet.kind;
+    }
+    for (size_t i = 0; i < at; i++)
+        layout->pattern[i] = bytes[i] & layout->mask[i];
+    layout->has_time = packet.kind == TS;
+    layout->size = (uint8_t)at;
+    return true;
+}
+
+static inline bool fits(const struct layout *layout, const uint8_t *bytes)
+{
+    typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
+    pair differences = {0};
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < RECORD_LIMIT / sizeof(pair); i++)
+        differences |= (((const pair *)bytes)[i] & ((const pair *)layout->mask)[i]) ^
+                       ((const pair *)layout->pattern)[i];
+    return !(differences[0] | differences[1]);
+}
+
+/* The kind of operation mostly decides the layout. NULL if the record has to be read by packets. */
+static inline struct layout *find_layout(struct layouts *layouts, const uint8_t *bytes,
+                                         struct gleanings *gleanings)
+{
+    const uint64_t operation = low_bytes(load_word(bytes + layouts->operation_start), 2);
+    struct layout *layout =
+        &layouts->slots[operation * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAYOUT_BITS)];
+
+    if (layout->size && fits(layout, bytes))
+        return layout;
+    retire_layout(layout, gleanings);
+    if (!learn_layout(layout, bytes))
+        return NULL;
+    if (layout->starts[PART_OPERATION])
+        layouts->operation_start = (uint8_t)(layout->starts[PART_OPERATION] - 1);
+    return layout;
 }
 
 size_t spe_scan(void *state, const struct stretch *stretch, struct gleanings *gleanings)
 {
-    struct spe_state record = *(struct spe_state *)state;
-    const uint8_t *bytes = stretch->bytes;
-    const size_t starts = stretch->starts;
+    struct layouts layouts;
+    struct sums sums = {0};
     size_t at = 0;
 
-    while (at < starts) {
-        const struct step *step = &steps[bytes[at]];
-        const uint64_t word = load_word(bytes + at + 1);
-        const uint8_t kind = (uint8_t)(step->kind + ((word & step->mask) == step->value));
+    if (!spe_is_at_rest(state) || stretch->bytes[0] != PC_HEADER)
+        return 0;
+    layouts.operation_start = 0;
+    for (size_t i = 0; i < COUNT_OF(layouts.slots); i++)
+        layouts.slots[i].size = 0;
 
-        if (kind > TS) {
-            take_part(&record, step->part, kind, word & step->payload_bits);
-        } else if (kind == PACKET_PAD) {
-            at += (size_t)__builtin_ctzll(word | bit(63)) / 8;
-        } else if (kind == PACKET_BAD) {
-            break;
-        } else {
-            if (kind == TS)
-                note_time(gleanings, word, stretch->position + at, 0);
-            end_record(&record, gleanings);
+    /* A record must not take a packet that starts beyond the stretch. */
+    while (at + RECORD_LIMIT <= stretch->starts) {
+        const uint8_t *bytes = stretch->bytes + at;
+
+        if (!bytes[0]) {
+            at += (size_t)__builtin_ctzll(load_word(bytes) | bit(63)) / 8;
+            continue;
         }
-        gleanings->packets[kind]++;
-        at += step->size;
+
+        struct layout *layout = find_layout(&layouts, bytes, gleanings);
+        if (!layout)
+            break;
+
+        struct spe_state record = layout->blank;
+#pragma GCC unroll 8
+        for (size_t part = PART_PC; part < PART_COUNT; part++)
+            record.payloads[part] &= load_word(bytes + layout->starts[part]);
+        note_record(&record, &sums, gleanings);
+        layout->uses++;
+        at += layout->size;
+        if (layout->has_time)
+            note_time(gleanings, load_word(bytes + layout->size - 8),
+                      stretch->position + at - TS_SIZE, 0);
     }
-    *(struct spe_state *)state = record;
+    for (size_t i = 0; i < COUNT_OF(layouts.slots); i++)
+        retire_layout(&layouts.slots[i], gleanings);
+    note_sums(&sums, gleanings);
     return at;
 }
 

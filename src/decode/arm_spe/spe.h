@@ -26,9 +26,9 @@ enum part {
 
 /* The record that is being gleaned. */
 struct spe_state {
-    unsigned seen; /* a bit for each part */
-    uint64_t payloads[PART_COUNT];
-    uint8_t kinds[PART_COUNT];
+    unsigned seen;                 /* a bit for each part */
+    uint8_t operation;             /* its kind, or 0 */
+    uint64_t payloads[PART_COUNT]; /* 0 for a part that is not there */
 };
 
 static inline bool is_extended(uint8_t first_byte)
@@ -47,14 +47,13 @@ static inline uint64_t payload_of(const struct packet *packet)
 /* The packet has room for 56 bits. The top byte is all ones in the kernel's half of the space. */
 static inline uint64_t full_address(uint64_t payload)
 {
-    return bits(payload, 55, 0) | (bits(payload, 55, 52) == 0xf ? UINT64_MAX << 56 : 0);
+    return bits(payload, 55, 0) | -(uint64_t)(bits(payload, 55, 52) == 0xf) << 56;
 }
 
 extern const struct decoder arm_spe_decoder;
 
 /* records.c */
 extern const struct topic spe_topics[];
-void spe_start(void *state, uint64_t size);
 size_t spe_find_sync(const uint8_t *bytes, size_t size, uint64_t position);
 bool spe_is_at_rest(const void *state);
 void spe_glean(const struct packet *packet, struct gleanings *gleanings);

@@ -6,7 +6,13 @@
 
 #include <sys/param.h>
 
-enum { BATCH_SIZE = 2048, LONG_TNT_FIRST = 0x02, LONG_TNT_SECOND = 0xa3, MTC_FIRST = 0x59 };
+enum {
+    LONGEST_FORM = 80,
+    BATCH_SIZE = 2048,
+    LONG_TNT_FIRST = 0x02,
+    LONG_TNT_SECOND = 0xa3,
+    MTC_FIRST = 0x59
+};
 
 /* A first byte's packet is a quick one if the next byte has `value` in the bits of `mask`. */
 struct step {
@@ -15,7 +21,9 @@ struct step {
     uint8_t mask;
     uint8_t value;
     bool has_address;
-} __attribute__((aligned(8)));
+    uint8_t spare_bits; /* above a payload that is sign-extended */
+    uint64_t replaced;  /* the bits of the last IP that the payload takes the place of */
+};
 
 static struct step steps[256];
 
@@ -24,9 +32,18 @@ static struct line_form lines[256];
 
 static struct step step_of(const struct packet *packet)
 {
-    struct step step = {(uint8_t)packet->size, packet->kind, 0, packet->bytes[1],
-                        is_ip_kind(packet->kind) && packet->size > 1};
+    struct step step = {(uint8_t)packet->size,
+                        packet->kind,
+                        0,
+                        packet->bytes[1],
+                        is_ip_kind(packet->kind) && packet->size > 1,
+                        0,
+                        0};
 
+    if (step.has_address) {
+        step.spare_bits = spare_ip_bits(packet->bytes[0]);
+        step.replaced = replaced_ip_bits(packet->bytes[0]);
+    }
     if (packet->kind == PACKET_BAD || packet->kind == TSC || packet->kind > MTC)
         step.value = 1; /* which no byte has under an empty mask */
     else if (packet->kind == TNT && packet->size > 1)
@@ -64,17 +81,19 @@ static inline const struct step *quick_step(const uint8_t *bytes)
 
 static inline char *write_value(char *out, const struct step *step, const uint8_t *bytes)
 {
+    const uint64_t payload = low_bytes(load_word(bytes + 1), step->size - 1U);
+    const uint64_t cycles = cycle_count(bytes, 2);
+
     if (step->kind == TNT)
-        return write_counted_outcomes(out, low_bytes(load_word(bytes + 2), step->size - 2U));
-    return write_0x(out, step->kind == CYC ? cycle_count(bytes, 2)
-                                           : low_bytes(load_word(bytes + 1), step->size - 1U));
+        return write_counted_outcomes(out, payload >> 8);
+    return write_0x(out, step->kind == CYC ? cycles : payload);
 }
 
 /* It leaves the last IP behind, which no line shows. */
-size_t pt_list(void *state, const struct stretch *stretch, char **end)
+size_t pt_list(void *state, const struct stretch *stretch, struct listing *listing)
 {
     const struct stretch part = *stretch;
-    char *out = *end;
+    char *out = listing->out;
     size_t at = 0;
 
     if (((const struct pt_state *)state)->page != FIRST_BYTE)
@@ -84,29 +103,43 @@ size_t pt_list(void *state, const struct stretch *stretch, char **end)
         char *line = out;
         size_t size = 1;
 
-        out = write_line_form(line, &lines[bytes[0]], part.offset + at);
+        out = write_line_form(line, &lines[bytes[0]], LONGEST_FORM, part.offset + at);
         if (step->size > 1) {
             size = step->size;
-            put_line_bytes(line, bytes, 1, size);
+            put_line_payload(line, bytes, size);
             out = write_value(out, step, bytes);
             *out++ = '\n';
         }
         for (; !bytes[size] && size < FOLDED_SIZE; size++)
-            put_line_bytes(line, bytes, size, size + 1);
+            put_line_byte(line, size, 0);
         at += size;
     }
-    *end = out;
+    listing->out = out;
     return at;
 }
 
-/* Addresses are dealt with after the batch, so that the loop over its packets need not branch. */
+/* Addresses are counted after the batch, so that the loop over its packets need not branch. */
 struct batch {
     const uint8_t *bytes;
     size_t starts;
     uint64_t *packets;
-    size_t address_count;
-    uint16_t addressed[BATCH_SIZE]; /* where the packets with an address start */
+    struct trail {
+        uint64_t last_ip;
+        size_t count;
+    } trail;
+    struct target targets[BATCH_SIZE];
 };
+
+static inline void pass_packet(const uint8_t *bytes, const struct step *step, uint64_t *packets,
+                               struct target *targets, struct trail *trail)
+{
+    packets[step->kind]++;
+    trail->last_ip =
+        expand_ip(trail->last_ip, load_word(bytes + 1), step->replaced, step->spare_bits);
+    targets[trail->count].address = trail->last_ip;
+    targets[trail->count].kind = step->kind;
+    trail->count += step->has_address;
+}
 
 /* These return how many bytes they passed, which is fewer than `starts` only if they had to stop.
  */
@@ -117,15 +150,14 @@ static size_t pass_plainly(struct batch *batch)
     const uint8_t *bytes = batch->bytes;
     const size_t starts = batch->starts;
     uint64_t *packets = batch->packets;
-    size_t at = 0, count = 0;
+    struct trail trail = batch->trail;
+    size_t at = 0;
 
     for (const struct step *step; at < starts && (step = quick_step(bytes + at));
          at += step->size) {
-        packets[step->kind]++;
-        batch->addressed[count] = (uint16_t)at;
-        count += step->has_address;
+        pass_packet(bytes + at, step, packets, batch->targets, &trail);
     }
-    batch->address_count = count;
+    batch->trail = trail;
     return at;
 }
 
@@ -182,7 +214,8 @@ WITH_AVX2 static size_t pass_with_avx2(struct batch *batch)
     const uint8_t *bytes = batch->bytes;
     const size_t starts = batch->starts;
     uint64_t *packets = batch->packets;
-    size_t at = 0, count = 0;
+    struct trail trail = batch->trail;
+    size_t at = 0;
 
     for (size_t base = 0; at >= base && base < starts; base += BLOCK_SIZE) {
         size_t limit = MIN(starts - base, BLOCK_SIZE), end = at - base;
@@ -200,9 +233,7 @@ WITH_AVX2 static size_t pass_with_avx2(struct batch *batch)
                 limit = start;
                 break;
             }
-            packets[step->kind]++;
-            batch->addressed[count] = (uint16_t)(base + start);
-            count += step->has_address;
+            pass_packet(bytes + base + start, step, packets, batch->targets, &trail);
             end = block.ends[start];
 
             const uint64_t passed = _bzhi_u64(UINT64_MAX, end);
@@ -214,7 +245,7 @@ WITH_AVX2 static size_t pass_with_avx2(struct batch *batch)
         packets[CYC] += (uint64_t)_mm_popcnt_u64(unclaimed & block.cyc);
         at = base + MAX(limit, end);
     }
-    batch->address_count = count;
+    batch->trail = trail;
     return at;
 }
 
@@ -233,22 +264,15 @@ static batch_passer *best_passer(void)
 
 #endif
 
-static void note_addresses(const struct batch *batch, struct pt_state *state,
-                           struct gleanings *gleanings)
+static void note_targets(const struct target *targets, size_t count, struct gleanings *gleanings)
 {
-    const size_t count = batch->address_count;
-    uint64_t address = state->last_ip;
+    struct hits hits = gleanings->topics[TARGETS]; /* a copy can stay in registers */
 
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *bytes = batch->bytes + batch->addressed[i];
-        const uint8_t kind = steps[bytes[0]].kind;
-
-        address = expand_ip(address, bytes[0], load_word(bytes + 1));
-        note_hits(&gleanings->topics[TARGETS], address, is_target_kind(kind), 0);
-        if (count - i <= LAST_TARGET_LIMIT)
-            note_last_target(&gleanings->last, address, kind);
-    }
-    state->last_ip = address;
+    for (size_t i = 0; i < count; i++)
+        note_hits(&hits, targets[i].address, is_target_kind(targets[i].kind), 0);
+    gleanings->topics[TARGETS] = hits;
+    for (size_t i = count - MIN(count, LAST_TARGET_LIMIT); i < count; i++)
+        note_last_target(&gleanings->last, targets[i].address, targets[i].kind);
 }
 
 static size_t scan(batch_passer *pass, struct pt_state *state, const struct stretch *stretch,
@@ -263,8 +287,10 @@ static size_t scan(batch_passer *pass, struct pt_state *state, const struct stre
         batch.bytes = stretch->bytes + done;
         batch.starts = MIN(stretch->starts - done, BATCH_SIZE);
         batch.packets = gleanings->packets;
+        batch.trail = (struct trail){state->last_ip, 0};
         passed = pass(&batch);
-        note_addresses(&batch, state, gleanings);
+        state->last_ip = batch.trail.last_ip;
+        note_targets(batch.targets, batch.trail.count, gleanings);
         done += passed;
     } while (passed >= batch.starts && done < stretch->starts);
     return done;

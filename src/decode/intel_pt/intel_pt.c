@@ -190,10 +190,11 @@ static bool is_well_formed(const struct packet *packet, const uint8_t *bytes, si
 
 static void update_ip(struct pt_state *state, const uint8_t *bytes, size_t size)
 {
-    enum { SIGN_EXTENDED = 3, WHOLE = 6 };
+    const uint64_t replaced = replaced_ip_bits(bytes[0]);
 
-    state->last_ip = expand_ip(state->last_ip, bytes[0], load_le(bytes + 1, size - 1));
-    state->last_ip_is_known |= bytes[0] >> 5 == WHOLE || bytes[0] >> 5 == SIGN_EXTENDED;
+    state->last_ip =
+        expand_ip(state->last_ip, load_le(bytes + 1, size - 1), replaced, spare_ip_bits(bytes[0]));
+    state->last_ip_is_known |= replaced == UINT64_MAX;
 }
 
 static void update_state(struct pt_state *state, const uint8_t *bytes, const struct packet *packet)

@@ -42,17 +42,26 @@ static inline bool is_ip_kind(uint8_t kind)
     return kind >= TIP && kind <= FUP;
 }
 
-/* The last IP after an IP packet. `payload` may have other bytes above its own. */
-static inline uint64_t expand_ip(uint64_t last_ip, uint8_t first_byte, uint64_t payload)
+/* Bits 7:5 of an IP packet say which bits of the last IP it replaces. */
+static inline uint64_t replaced_ip_bits(uint8_t first_byte)
 {
-    enum { SIGN_EXTENDED = 3 };
-    static const uint64_t replaced[8] = {0, UINT16_MAX, UINT32_MAX, UINT64_MAX, UINT64_MAX >> 16,
-                                         0, UINT64_MAX};
-    const unsigned compression = first_byte >> 5;
-    const unsigned spare_bits = compression == SIGN_EXTENDED ? 16 : 0;
+    static const uint64_t by_compression[8] = {
+        0, UINT16_MAX, UINT32_MAX, UINT64_MAX, UINT64_MAX >> 16, 0, UINT64_MAX};
 
+    return by_compression[first_byte >> 5];
+}
+
+/* How many of those copy the payload's top bit. */
+static inline uint8_t spare_ip_bits(uint8_t first_byte)
+{
+    return first_byte >> 5 == 3 ? 16 : 0;
+}
+
+static inline uint64_t expand_ip(uint64_t last_ip, uint64_t payload, uint64_t replaced,
+                                 uint8_t spare_bits)
+{
     payload = (uint64_t)((int64_t)(payload << spare_bits) >> spare_bits);
-    return (last_ip & ~replaced[compression]) | (payload & replaced[compression]);
+    return last_ip ^ ((last_ip ^ payload) & replaced);
 }
 
 static inline uint64_t cycle_count(const uint8_t *bytes, size_t size)
@@ -113,7 +122,7 @@ static inline bool is_target_kind(uint8_t kind)
 
 /* bulk.c */
 void pt_prepare_bulk(void);
-size_t pt_list(void *state, const struct stretch *stretch, char **out);
+size_t pt_list(void *state, const struct stretch *stretch, struct listing *listing);
 
 /* The first chooses the quickest way that the CPU has. */
 size_t pt_scan(void *state, const struct stretch *stretch, struct gleanings *gleanings);
