@@ -70,7 +70,8 @@ class Threads(Case):
         recording = coresight.Recording([coresight.etm4(0x10), coresight.etm4(0x12)])
         for size in [3000] * 20 + [100000] * 2:
             atoms = bytes(rng.choices(range(0xC0, 0x100), k=size))
-            trace = coresight.SYNC + coresight.address(size) + atoms
+            addresses = b"".join(coresight.address(rng.randrange(1 << 32)) for _ in range(2000))
+            trace = coresight.SYNC + addresses + atoms
             recording.fragments(coresight.frames(rng.choice((0x10, 0x12)), trace), cpu=size % 3)
         self.assertAlike(recording)
 

@@ -9,8 +9,8 @@
 #include <sys/param.h>
 
 enum {
-    ATOM_TEXT_LIMIT = 120,
-    ATOM_SLOT_BITS = 8,
+    KEPT_TEXT_LIMIT = 144,
+    KEPT_TEXT_BITS = 10,
     LINE_LIMIT = 1024,
     TYPE_LIMIT = 0x800, /* above every packet type of every protocol */
 };
@@ -63,10 +63,16 @@ struct channel {
     uint8_t trace_id;
 };
 
-/* Most packets are atoms, which have few forms, and OpenCSD is slow to write text. */
-struct atom_text {
-    uint64_t key; /* 0 in an empty slot */
-    char text[ATOM_TEXT_LIMIT];
+/* All that the text of an atom or a plain address depends on. It is all zeros for other packets. */
+struct text_key {
+    uint64_t value;
+    uint64_t form;
+};
+
+/* OpenCSD is slow to write text, and most packets keep coming again. */
+struct kept_text {
+    struct text_key key;
+    char text[KEPT_TEXT_LIMIT];
 };
 
 struct lister {
@@ -76,11 +82,11 @@ struct lister {
     struct lister_output output;
     struct channel channels[TRACE_ID_LIMIT];
     uint8_t kinds[PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
-    struct atom_text atoms[1 << ATOM_SLOT_BITS];
+    struct kept_text texts[]; /* with lines, 2^KEPT_TEXT_BITS of them */
 };
 
-/* OpenCSD keeps a list of its trees. */
-static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
+/* OpenCSD keeps a list of its trees, and formats numbers in a buffer that all threads share. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
 const char *lister_load(void)
 {
@@ -102,25 +108,41 @@ static const char *packet_text(const struct channel *channel, const void *packet
         OCSD_PROTOCOL_ETMV3, OCSD_PROTOCOL_PTM, OCSD_PROTOCOL_ETMV4I, OCSD_PROTOCOL_ETMV4I};
 
     *room = '\0';
+    pthread_mutex_lock(&library_lock);
     library.ocsd_pkt_str(protocols[channel->source->protocol], packet, room, size);
+    pthread_mutex_unlock(&library_lock);
     return room;
 }
 
-/* NULL if it is no atom packet. */
-static const char *atom_text(const struct channel *channel, const ocsd_etmv4_i_pkt *packet)
+static struct text_key key_of(const struct channel *channel, const ocsd_etmv4_i_pkt *packet)
 {
-    if (channel->source->protocol < PROTOCOL_ETM4 || packet->type < ETM4_PKT_I_ATOM_F6 ||
-        packet->type > UINT8_MAX)
-        return NULL;
+    if (channel->source->protocol < PROTOCOL_ETM4)
+        return (struct text_key){0};
+    if (packet->type >= ETM4_PKT_I_ATOM_F6 && packet->type <= UINT8_MAX)
+        return (struct text_key){packet->atom.En_bits, (uint64_t)packet->atom.num << 8 | packet->type};
+    if (packet->type < ETM4_PKT_I_ADDR_MATCH || packet->type > ETM4_PKT_I_ADDR_L_64IS1)
+        return (struct text_key){0};
 
-    const uint64_t key =
-        (uint64_t)packet->atom.En_bits << 16 | (uint64_t)packet->atom.num << 8 | packet->type;
-    struct atom_text *slot =
-        &channel->lister->atoms[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - ATOM_SLOT_BITS)];
-    if (slot->key != key)
-        packet_text(channel, packet, slot->text, sizeof slot->text);
-    slot->key = key;
-    return slot->text;
+    const uint64_t match = packet->type == ETM4_PKT_I_ADDR_MATCH ? packet->addr_exact_match_idx : 0;
+    return (struct text_key){packet->v_addr.val,
+                             (uint64_t)packet->v_addr.size << 32 | match << 24 |
+                                 (uint64_t)packet->v_addr.pkt_bits << 16 |
+                                 (uint64_t)packet->v_addr.valid_bits << 8 | packet->type};
+}
+
+static const char *recall_text(const struct channel *channel, const void *packet, char *room)
+{
+    const struct text_key key = key_of(channel, packet);
+
+    if (!key.form || !channel->lister->with_lines)
+        return packet_text(channel, packet, room, LINE_LIMIT);
+
+    const uint64_t hash = (key.value ^ key.form << 24) * UINT64_C(0x9e3779b97f4a7c15);
+    struct kept_text *kept = &channel->lister->texts[hash >> (64 - KEPT_TEXT_BITS)];
+    if (kept->key.form != key.form || kept->key.value != key.value)
+        packet_text(channel, packet, kept->text, sizeof kept->text);
+    kept->key = key;
+    return kept->text;
 }
 
 static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
@@ -137,10 +159,8 @@ static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t 
     /* Every protocol's packet starts with its type. */
     uint8_t *kind =
         &lister->kinds[channel->source->protocol][*(const unsigned *)packet % TYPE_LIMIT];
-    if (lister->with_lines || !*kind) {
-        text = atom_text(channel, packet);
-        text = text ? text : packet_text(channel, packet, room, sizeof room);
-    }
+    if (lister->with_lines || !*kind)
+        text = recall_text(channel, packet, room);
     if (!*kind)
         *kind = lister->output.kind_of(lister->output.context, text, strcspn(text, " :["));
     lister->output.packet(lister->output.context,
@@ -199,12 +219,12 @@ static void add_decoder(struct lister *lister, const struct source *source, uint
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
                              bool with_lines, struct lister_output output)
 {
-    struct lister *lister = xcalloc(1, sizeof *lister);
+    struct lister *lister = xcalloc(1, sizeof *lister + (with_lines ? sizeof *lister->texts << KEPT_TEXT_BITS : 0));
 
     lister->framed = map;
     lister->with_lines = with_lines;
     lister->output = output;
-    pthread_mutex_lock(&trees_lock);
+    pthread_mutex_lock(&library_lock);
     /* The driver marks lost data with a frame of four syncs. */
     lister->tree =
         library.ocsd_create_dcd_tree(map ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
@@ -215,7 +235,7 @@ struct lister *lister_create(const struct id_map *map, const struct source *raw_
         if (map->sources[id])
             add_decoder(lister, map->sources[id], id);
     }
-    pthread_mutex_unlock(&trees_lock);
+    pthread_mutex_unlock(&library_lock);
     return lister;
 }
 
@@ -223,9 +243,9 @@ void lister_destroy(struct lister *lister)
 {
     if (!lister)
         return;
-    pthread_mutex_lock(&trees_lock);
+    pthread_mutex_lock(&library_lock);
     library.ocsd_destroy_dcd_tree(lister->tree);
-    pthread_mutex_unlock(&trees_lock);
+    pthread_mutex_unlock(&library_lock);
     free(lister);
 }
 
