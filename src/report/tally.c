@@ -2,6 +2,7 @@
 
 #include "src/report/search.h"
 #include "src/report/streams.h"
+#include "src/report/tally_time.h"
 #include "src/report/walk.h"
 
 #include <sys/param.h>
@@ -15,8 +16,7 @@ enum {
 struct counting {
     struct recording *recording;
     struct tally *tally;
-    struct timeline by_records; /* in case the trace has no timestamps */
-    uint64_t bytes_done;
+    struct timing timing;
     uint64_t last_targets_ticks;
 };
 
@@ -64,12 +64,6 @@ static struct tally_row *insert_row(struct tally *tally, struct owner owner)
     return &tally->rows.items[index];
 }
 
-static void widen_span(struct time_span *span, uint64_t time)
-{
-    *span = span->known ? (struct time_span){true, MIN(span->first, time), MAX(span->last, time)}
-                        : (struct time_span){true, time, time};
-}
-
 static void count_flags(struct tally_row *row, uint64_t flags)
 {
     row->truncated += (flags & PERF_AUX_FLAG_TRUNCATED) != 0;
@@ -104,12 +98,6 @@ static void count_records(struct tally *tally, const struct recording *recording
             count_flags(tally_find_row(tally, transfer->owner), transfer->flags);
             count_flags(&tally->total, transfer->flags);
         }
-    }
-    array_each (start, &recording->starts) {
-        struct tally_row *row = tally_find_row(tally, start->owner);
-
-        if (row && (!row->record_span.known || start->time < row->record_span.first))
-            row->record_span = (struct time_span){true, start->time, start->time};
     }
 }
 
@@ -211,80 +199,6 @@ static void add_topics(struct tally *tally, const struct sheet *sheet, const str
     }
 }
 
-/* Trace belongs to the timestamp before it and the beats since; if there is none, to the next. */
-static void pass_time(const struct counting *counting, struct tally_row *row, struct bin amount,
-                      uint64_t beats)
-{
-    const struct trace_facts *facts = &counting->recording->facts;
-    const uint64_t start = clock_time(&facts->clock, row->ticks);
-
-    row->untimed.volume += amount.volume;
-    row->untimed.losses += amount.losses;
-    if (!row->span.known)
-        return;
-    row->ticks += beats * facts->beat_ticks;
-    widen_span(&row->span, clock_time(&facts->clock, row->ticks));
-    timeline_spread(&counting->tally->timeline, start, clock_time(&facts->clock, row->ticks),
-                    row->untimed);
-    row->untimed = (struct bin){0};
-}
-
-static void set_time(const struct counting *counting, struct tally_row *row, uint64_t ticks,
-                     uint64_t beats)
-{
-    row->ticks = ticks;
-    widen_span(&row->span, clock_time(&counting->recording->facts.clock, ticks));
-    pass_time(counting, row, (struct bin){0}, beats);
-}
-
-static void add_timestamps(const struct counting *counting, struct tally_row *row,
-                           const struct gleanings *gleanings, const struct piece *piece,
-                           struct bin amount)
-{
-    const uint64_t start = piece->chunk->stream_offset + piece->from;
-    const uint64_t beats = gleanings->packets[counting->recording->decoder->beat_kind];
-    struct time_mark last = {.position = start};
-
-    array_each (mark, &gleanings->marks) {
-        pass_time(counting, row,
-                  (struct bin){mark->position - last.position, mark->losses - last.losses},
-                  mark->beats - last.beats);
-        set_time(counting, row, mark->ticks, 0);
-        last = *mark;
-    }
-    amount.volume -= MIN(last.position - start, amount.volume);
-    amount.losses -= last.losses;
-    pass_time(counting, row, amount, beats - last.beats);
-    if (gleanings->marks.count)
-        set_time(counting, row, gleanings->last_ticks, beats - gleanings->last_beats);
-}
-
-/* A chunk's trace was made at some time since the one before it was taken from the ring. */
-static void add_record_times(struct counting *counting, struct tally_row *row,
-                             const struct piece *piece, struct bin amount)
-{
-    const struct chunk *chunk = piece->chunk;
-    const uint64_t first_time = counting->recording->first_time;
-    const uint64_t end = MAX(chunk->time, first_time);
-
-    if (!first_time) {
-        timeline_spread(&counting->by_records, counting->bytes_done,
-                        counting->bytes_done + amount.volume, amount);
-        counting->bytes_done += amount.volume;
-        return;
-    }
-    if (!row->record_span.known)
-        widen_span(&row->record_span, first_time);
-
-    const uint64_t start = chunk->in_sample ? end : MIN(row->record_span.last, end);
-    const uint64_t size = MAX(chunk->size, 1);
-    const uint64_t whole = (end - start) / size, rest = (end - start) % size;
-    timeline_spread(&counting->by_records, start + whole * piece->from + rest * piece->from / size,
-                    start + whole * piece->to + rest * piece->to / size, amount);
-    if (piece->closes_chunk)
-        widen_span(&row->record_span, end);
-}
-
 static void add_last_targets(struct counting *counting, struct tally_row *row,
                              const struct last_targets *last, const struct chunk *chunk)
 {
@@ -305,52 +219,19 @@ static bool finish_sheet(void *work, const struct piece *piece)
     const struct gleanings *gleanings = &sheet->gleanings;
     struct counting *counting = sheet->counting;
     struct tally *tally = counting->tally;
-    const struct bin amount = {piece->to - piece->from,
-                               losses_gleaned(gleanings) + piece->ends_at_gap};
+    const uint64_t skipped = piece->skipped ? piece->to - piece->from : 0;
 
     add_makers(tally, sheet, piece->chunk->owner);
 
     struct tally_row *row = tally_find_row(tally, piece->chunk->owner);
-    row->skipped_bytes += piece->skipped ? amount.volume : 0;
-    tally->total.skipped_bytes += piece->skipped ? amount.volume : 0;
+    row->skipped_bytes += skipped;
+    tally->total.skipped_bytes += skipped;
     add_packets(row, gleanings->packets);
     add_packets(&tally->total, gleanings->packets);
     add_topics(tally, sheet, piece->chunk);
-    add_timestamps(counting, row, gleanings, piece, amount);
-    if (!tally->timeline.bins)
-        add_record_times(counting, row, piece, amount);
+    timing_add(&counting->timing, row, gleanings, piece);
     add_last_targets(counting, row, &gleanings->last, piece->chunk);
     return true;
-}
-
-/* The trace's own timestamps are best, then those of the records. */
-static void settle_time(struct counting *counting)
-{
-    const struct recording *recording = counting->recording;
-    struct tally *tally = counting->tally;
-    const bool has_timestamps = tally->timeline.bins;
-
-    if (has_timestamps) {
-        tally->unit = recording->facts.clock.multiplier ? IN_NANOSECONDS : IN_TICKS;
-        timeline_free(&counting->by_records);
-    } else {
-        tally->unit = recording->first_time ? IN_NANOSECONDS : IN_BYTES;
-        tally->timeline = counting->by_records;
-    }
-    array_each (row, &tally->rows) {
-        if (has_timestamps)
-            timeline_add(&tally->timeline, tally->timeline.last, row->untimed);
-        else if (row->aux_bytes)
-            row->span = row->record_span;
-        if (row->span.known) {
-            widen_span(&tally->total.span, row->span.first);
-            widen_span(&tally->total.span, row->span.last);
-        }
-    }
-    array_each (time, &recording->loss_times) {
-        if (tally->unit == IN_NANOSECONDS)
-            timeline_mark_loss(&tally->timeline, *time);
-    }
 }
 
 struct tally tally_recording(struct recording *recording, bool decode)
@@ -362,6 +243,7 @@ struct tally tally_recording(struct recording *recording, bool decode)
 
     make_rows(&tally, recording);
     count_records(&tally, recording);
+    counting.timing = timing_begin(recording, &tally);
     if (tally.decoded)
         walk_trace(recording, decoder,
                    &(struct walk_visitor){
@@ -372,7 +254,7 @@ struct tally tally_recording(struct recording *recording, bool decode)
                        .close = close_sheet,
                        .begin = begin_sheet,
                        .finish = finish_sheet});
-    settle_time(&counting);
+    timing_end(&counting.timing);
     array_each (counters, &tally.counters)
         counters_sort(counters);
     return tally;

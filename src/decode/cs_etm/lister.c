@@ -82,7 +82,7 @@ struct lister {
     struct lister_output output;
     struct channel channels[TRACE_ID_LIMIT];
     uint8_t kinds[PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
-    struct kept_text texts[]; /* with lines, 2^KEPT_TEXT_BITS of them */
+    struct kept_text texts[];                  /* with lines, 2^KEPT_TEXT_BITS of them */
 };
 
 /* OpenCSD keeps a list of its trees, and formats numbers in a buffer that all threads share. */
@@ -119,15 +119,16 @@ static struct text_key key_of(const struct channel *channel, const ocsd_etmv4_i_
     if (channel->source->protocol < PROTOCOL_ETM4)
         return (struct text_key){0};
     if (packet->type >= ETM4_PKT_I_ATOM_F6 && packet->type <= UINT8_MAX)
-        return (struct text_key){packet->atom.En_bits, (uint64_t)packet->atom.num << 8 | packet->type};
+        return (struct text_key){packet->atom.En_bits,
+                                 (uint64_t)packet->atom.num << 8 | packet->type};
     if (packet->type < ETM4_PKT_I_ADDR_MATCH || packet->type > ETM4_PKT_I_ADDR_L_64IS1)
         return (struct text_key){0};
 
     const uint64_t match = packet->type == ETM4_PKT_I_ADDR_MATCH ? packet->addr_exact_match_idx : 0;
-    return (struct text_key){packet->v_addr.val,
-                             (uint64_t)packet->v_addr.size << 32 | match << 24 |
-                                 (uint64_t)packet->v_addr.pkt_bits << 16 |
-                                 (uint64_t)packet->v_addr.valid_bits << 8 | packet->type};
+    return (struct text_key){packet->v_addr.val, (uint64_t)packet->v_addr.size << 32 | match << 24 |
+                                                     (uint64_t)packet->v_addr.pkt_bits << 16 |
+                                                     (uint64_t)packet->v_addr.valid_bits << 8 |
+                                                     packet->type};
 }
 
 static const char *recall_text(const struct channel *channel, const void *packet, char *room)
@@ -219,7 +220,8 @@ static void add_decoder(struct lister *lister, const struct source *source, uint
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
                              bool with_lines, struct lister_output output)
 {
-    struct lister *lister = xcalloc(1, sizeof *lister + (with_lines ? sizeof *lister->texts << KEPT_TEXT_BITS : 0));
+    struct lister *lister =
+        xcalloc(1, sizeof *lister + (with_lines ? sizeof *lister->texts << KEPT_TEXT_BITS : 0));
 
     lister->framed = map;
     lister->with_lines = with_lines;
