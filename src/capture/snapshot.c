@@ -51,7 +51,10 @@ static bool has_lapped(struct snapshot_memory *memory, const struct ring *ring, 
         }
         memory->block_sums[block] = sum;
     }
-    return changed || !has_witness;
+    /* With no whole block left to tell, only a fresh ring's zeros can. */
+    for (uint64_t at = advance; !has_witness && at < length; at++)
+        changed |= memory->end || ring->bytes[at];
+    return changed;
 }
 
 /* How many bytes before its end the last sync point of a span starts; 0 if there is none. */
