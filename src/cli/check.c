@@ -25,7 +25,7 @@ static void judge(struct verdict *verdict, const struct arguments *arguments, co
     if (usable && verdict->machine)
         plan_build(&verdict->plan, &verdict->request, verdict->machine, &verdict->problems);
     if (verdict->machine && !option_value(arguments, "--profile") &&
-        !option_value(arguments, "--event"))
+        !option_value(arguments, "--event") && !verdict->request.option_settings.count)
         verdict->findings = diagnose(verdict->machine);
     problems_sort(&verdict->problems);
 }
