@@ -4,6 +4,7 @@
 #include "pmu/base/text.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 const unsigned content_percents[PERCENTILE_COUNT] = {50, 90, 99, 100};
 
@@ -32,24 +33,30 @@ static int compare_keys(const void *left, const void *right)
     return compare_u64(((const struct rank *)left)->key, ((const struct rank *)right)->key);
 }
 
+static struct entry *add_bucket(struct table *table, uint64_t start)
+{
+    struct entry *bucket = array_push(&table->entries);
+
+    bucket->label = start > 1 ? xasprintf("%" PRIu64 "-%" PRIu64, start, 2 * start - 1)
+                              : xasprintf("%" PRIu64, start);
+    return bucket;
+}
+
 /* A bucket for each power of two, from the first that is in use to the last. */
 static void fill_histogram(struct table *table, const rank_list *by_cycles)
 {
-    uint64_t seen = 0, bucket_end = 0;
+    struct entry *bucket = NULL;
+    uint64_t seen = 0, start = 0;
     size_t reached = 0;
 
     array_each (rank, by_cycles) {
-        if (!bucket_end)
-            bucket_end = round_up_to_power_of_two(rank->key + 1) / 2;
-        while (rank->key >= bucket_end) {
-            const uint64_t start = bucket_end;
+        const uint64_t own_start = round_up_to_power_of_two(rank->key + 1) / 2;
 
-            bucket_end = start ? 2 * start : 1;
-            array_push(&table->entries)->label =
-                start > 1 ? xasprintf("%" PRIu64 "-%" PRIu64, start, bucket_end - 1)
-                          : xasprintf("%" PRIu64, start);
+        while (!bucket || start < own_start) {
+            start = bucket ? MAX(2 * start, 1) : own_start;
+            bucket = add_bucket(table, start);
         }
-        table->entries.items[table->entries.count - 1].count += rank->count;
+        bucket->count += rank->count;
         seen += rank->count;
         while (reached < PERCENTILE_COUNT &&
                100 * seen >= content_percents[reached] * table->ranking->total_count)
@@ -110,10 +117,12 @@ static void add_last_targets(struct content *content, const struct tally_row *ro
 /* An entry for each address, until their names are known. */
 static void add_samples(struct content *content, const struct recording *recording)
 {
-    rank_list ranks = ranking_top(&recording->sample_places, RANKING_LIMIT);
-
     array_each (count, &recording->sample_counts)
         array_push(&content->samples)->count = *count;
+    if (!content->samples.items)
+        return;
+
+    rank_list ranks = ranking_top(&recording->sample_places, RANKING_LIMIT);
     array_each (rank, &ranks) {
         *array_push(&content->samples.items[rank->tag >> 32].functions) = (struct entry){
             .count = rank->count, .location = add_location(content, (int32_t)rank->tag, rank->key)};

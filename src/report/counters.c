@@ -26,7 +26,7 @@ void counters_add(struct counters *counters, const struct counter_reading *readi
 
     if (!total)
         return;
-    while (total->by_cpu.count < reading->cpu_count)
+    while (total->by_cpu.count < reading->cpu_count || !total->by_cpu.items)
         *array_push(&total->by_cpu) = 0;
     total->by_cpu.items[reading->cpu] += reading->value;
     timeline_add(&total->by_sample, reading->sample, (struct bin){reading->value, 0});

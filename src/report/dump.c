@@ -29,7 +29,7 @@ struct page {
     struct desk *desk;
     const struct chunk *chunk;
     uint64_t shown;
-    struct listing listing;
+    struct listing *listing; /* made when it is first needed */
 
     /* With a filter, headings wait for a packet that passes it. */
     bool owner_is_due;
@@ -82,9 +82,12 @@ static void *open_page(void *dump, struct desk *desk, size_t desk_count)
     return page;
 }
 
-static void close_page(void *page)
+static void close_page(void *work)
 {
-    out_free(&((struct page *)page)->held);
+    struct page *page = work;
+
+    out_free(&page->held);
+    free(page->listing);
     free(page);
 }
 
@@ -174,14 +177,16 @@ static size_t show_lines(void *work, void *state, const struct stretch *stretch)
 
     if (stretch->offset + stretch->starts > UINT32_MAX)
         return 0;
+    if (!page->listing)
+        page->listing = xcalloc(1, sizeof *page->listing);
     for (size_t listed = STEP; listed >= STEP && done < stretch->starts; done += listed) {
-        page->listing.out = out_reserve(page->out, (size_t)STEP * LIST_GROWTH + PACKET_TEXT_LIMIT);
+        page->listing->out = out_reserve(page->out, (size_t)STEP * LIST_GROWTH + PACKET_TEXT_LIMIT);
         listed = page->dump->decoder->list(
             state,
             &(struct stretch){stretch->bytes + done, MIN(stretch->starts - done, STEP),
                               stretch->offset + done, stretch->position + done},
-            &page->listing);
-        out_commit(page->out, page->listing.out);
+            page->listing);
+        out_commit(page->out, page->listing->out);
     }
     return done;
 }

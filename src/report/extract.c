@@ -89,17 +89,20 @@ static char *name_of(const struct recording *recording, const struct piece *piec
     return name;
 }
 
-static bool add_extract(struct extraction *extraction, struct target_file *file,
-                        const struct piece *piece)
+/* It makes the file for its first piece. NULL on failure. */
+static struct extract *find_extract(struct extraction *extraction, struct target_file *file,
+                                    const struct piece *piece)
 {
-    struct extract *extract = array_push(&extraction->extracts);
+    if (file->number)
+        return &extraction->extracts.items[file->number - 1];
 
+    struct extract *extract = array_push(&extraction->extracts);
     *extract = (struct extract){name_of(extraction->recording, piece), piece->chunk->stream,
                                 piece->fragment.cpu, piece->fragment.raw, 0};
     file->number = extraction->extracts.count;
 
     const int fd = create(extraction, extract->name);
-    return fd >= 0 && close(fd) == 0;
+    return fd >= 0 && close(fd) == 0 ? extract : NULL;
 }
 
 static bool note_gap(struct extraction *extraction, const struct extract *extract)
@@ -140,11 +143,9 @@ static bool take_piece(struct extraction *extraction, const struct piece *piece)
 
     file->has_gap |= piece->opens_chunk && !piece->chunk->continues;
     if (!piece->skipped && piece->to > piece->from) {
-        if (!file->number && !add_extract(extraction, file, piece))
-            return false;
+        struct extract *extract = find_extract(extraction, file, piece);
 
-        struct extract *extract = &extraction->extracts.items[file->number - 1];
-        if ((file->has_gap && extract->size && !note_gap(extraction, extract)) ||
+        if (!extract || (file->has_gap && extract->size && !note_gap(extraction, extract)) ||
             !append(extraction, extract, piece))
             return false;
         file->has_gap = false;

@@ -244,7 +244,7 @@ struct tally tally_recording(struct recording *recording, bool decode)
     make_rows(&tally, recording);
     count_records(&tally, recording);
     counting.timing = timing_begin(recording, &tally);
-    if (tally.decoded)
+    if (decoder && tally.decoded)
         walk_trace(recording, decoder,
                    &(struct walk_visitor){
                        .context = &counting,

@@ -47,7 +47,7 @@ static uint64_t count_role(const struct recording *recording, const struct tally
     return row_packets_in(&tally->total, &kinds);
 }
 
-/* Where buffers mix CPUs, the packets that a CPU made before its first sync point have no row. */
+/* A snapshot in fragments lists its unsynchronised start as packets, and that is no loss. */
 static uint64_t count_rows_without_sync(const struct recording *recording,
                                         const struct tally *tally)
 {

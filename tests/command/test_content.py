@@ -167,7 +167,7 @@ class Symbols(ContentCase):
         self.write("folder/data", builder.as_file())
         self.write(
             "folder/kcore_dir/kallsyms",
-            "ffffffff81000000 T _text\nffffffff81000100 t sched\x1bule\nffffffff81000200 T _etext\n",
+            "ffffffff81000100 t sched\x1bule\nffffffff81000200 T _etext\n",
         )
         self.assertIn(" sched\\x1bule+0x23 (kernel)\n", self.auxcap("summary", "folder").stdout)
 

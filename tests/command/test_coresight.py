@@ -5,6 +5,7 @@ import re
 from support import perfdata
 from support.case import Case
 from support.coresight import (
+    ETE,
     RAW,
     SYNC,
     Recording,
@@ -51,6 +52,25 @@ class Fragments(CoreSightCase):
             self.assertRegex(text, r"TRCTRACEIDR +0x10\n +TRCIDR0 +0x28000ea1\n")
             for perf in self.perfs(*(["6.12"] if version == 2 else [])):
                 self.assertSameLines(listed_lines(text), listed_lines(perf("report", "-D").stdout))
+
+    def test_packets_that_only_ete_has(self):
+        recording = Recording(
+            [(ETE, [0, 0x10, 0x2801CEA1, 0x4100FFF0, 0xD0001088, 0, 0, 0x47705A13])]
+        )
+        recording.fragments(SYNC + b"\x0a\x0b\x0a\x06\x31\x04" + address(1), flags=RAW)
+        packets = self.json("summary", self.save(recording))["packets"]
+        self.assertEqual(
+            [
+                packets[f"I_{name}"]
+                for name in ("TRANS_ST", "TRANS_COMMIT", "TRANS_FAIL", "TRACE_INFO")
+            ],
+            [2, 1, 1, 1],
+        )
+        self.assertEqual(self.packets()[-1]["address"], "0x10000")
+        for perf in self.perfs("6.12"):
+            self.assertSameLines(
+                listed_lines(self.auxcap("dump").stdout), listed_lines(perf("report", "-D").stdout)
+            )
 
     def test_each_fragment_starts_afresh(self):
         recording = Recording([etm4(0x10)])

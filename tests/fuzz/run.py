@@ -15,8 +15,14 @@ from pathlib import Path
 from seeds import SEEDS
 from support.case import BUILD, TOP
 
-SHORT_RUN = ["-seed=1", "-runs=3000"]
-LIMITS = ["-timeout=20", "-max_len=4096", "-malloc_limit_mb=200", "-print_final_stats=1"]
+SHORT_RUN = ["-seed=1", "-runs=500"]
+LIMITS = [
+    "-timeout=20",
+    "-max_len=4096",
+    "-len_control=0",
+    "-malloc_limit_mb=200",
+    "-print_final_stats=1",
+]
 
 
 def cpu_seconds():

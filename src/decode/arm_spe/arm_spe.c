@@ -217,7 +217,7 @@ static inline const struct line_form *recall_line(struct line_memo *memo, const 
 
     if (memo->keys[slot] != key) {
         char line[PACKET_TEXT_LIMIT];
-        struct packet packet;
+        struct packet packet = {0};
 
         next(NULL, bytes, size, 0, &packet);
         packet.bytes = bytes;
