@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 enum {
-    PIECE_SIZE = 16 * 1024,
+    PIECE_SIZE = 32 * 1024,
     TEXT_ROOM = 32 * 1024 * 1024, /* for all desks together */
 };
 

@@ -9,13 +9,15 @@
 struct pool {
     struct pool_steps steps;
     unsigned threads;
-    size_t slot_count;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     uint64_t taken;
     uint64_t finished;
-    bool is_worked[SLOT_LIMIT];
+    size_t slot_of[SLOT_LIMIT];    /* by a job's number, as a ring */
+    bool is_worked[SLOT_LIMIT];    /* by slot */
+    size_t free_slots[SLOT_LIMIT]; /* a stack, since the one that was used last is in the cache */
+    size_t free_count;
     bool exhausted;
     bool given_up;
 };
@@ -31,16 +33,23 @@ struct pool *pool_create(unsigned threads, const struct pool_steps *steps)
 
     pool->steps = *steps;
     pool->threads = MIN(threads, THREAD_LIMIT);
-    pool->slot_count = pool_slot_count(threads);
+    for (; pool->free_count < pool_slot_count(threads); pool->free_count++)
+        pool->free_slots[pool->free_count] = pool->free_count;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->changed, NULL);
     return pool;
 }
 
+/* Meaningless if no job is open. */
+static size_t oldest_slot(const struct pool *pool)
+{
+    return pool->slot_of[pool->finished % SLOT_LIMIT];
+}
+
 /* These two are called with the lock, and let go of it meanwhile. */
 static void finish_oldest(struct pool *pool)
 {
-    const size_t slot = pool->finished % pool->slot_count;
+    const size_t slot = oldest_slot(pool);
 
     pool->is_worked[slot] = false;
     pthread_mutex_unlock(&pool->lock);
@@ -49,17 +58,19 @@ static void finish_oldest(struct pool *pool)
     pthread_mutex_lock(&pool->lock);
     pool->given_up = !goes_on;
     pool->finished++;
+    pool->free_slots[pool->free_count++] = slot;
     pthread_cond_broadcast(&pool->changed);
 }
 
 static void work_on_next(struct pool *pool)
 {
-    const size_t slot = pool->taken % pool->slot_count;
+    const size_t slot = pool->free_slots[pool->free_count - 1];
 
     pool->exhausted = !pool->steps.take(pool->steps.context, slot, pool->taken, pool->finished);
     if (pool->exhausted)
         return;
-    pool->taken++;
+    pool->free_count--;
+    pool->slot_of[pool->taken++ % SLOT_LIMIT] = slot;
     pthread_mutex_unlock(&pool->lock);
     pool->steps.work(pool->steps.context, slot);
     pthread_mutex_lock(&pool->lock);
@@ -72,9 +83,9 @@ static void *serve(void *context)
 
     pthread_mutex_lock(&pool->lock);
     while (!pool->given_up && !(pool->exhausted && pool->finished == pool->taken)) {
-        if (pool->is_worked[pool->finished % pool->slot_count])
+        if (pool->finished < pool->taken && pool->is_worked[oldest_slot(pool)])
             finish_oldest(pool);
-        else if (!pool->exhausted && pool->taken - pool->finished < pool->slot_count)
+        else if (!pool->exhausted && pool->free_count)
             work_on_next(pool);
         else
             pthread_cond_wait(&pool->changed, &pool->lock);
@@ -105,7 +116,7 @@ void pool_free(struct pool *pool)
 bool pool_await_turn(struct pool *pool, size_t slot)
 {
     pthread_mutex_lock(&pool->lock);
-    while (!pool->given_up && pool->finished % pool->slot_count != slot)
+    while (!pool->given_up && oldest_slot(pool) != slot)
         pthread_cond_wait(&pool->changed, &pool->lock);
 
     const bool has_turn = !pool->given_up;

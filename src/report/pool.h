@@ -11,7 +11,7 @@ enum {
     SLOT_LIMIT = THREAD_LIMIT + SPARE_SLOTS,
 };
 
-/* A job has a slot from take() to finish(). The slots are used in turn. */
+/* A job has a slot from take() to finish(). */
 struct pool_steps {
     void *context;
 

@@ -1,9 +1,9 @@
 #include "src/decode/cs_etm/lister.h"
 
+#include "pmu/base/library.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
-#include <dlfcn.h>
 #include <opencsd/c_api/opencsd_c_api.h>
 #include <pthread.h>
 #include <sys/param.h>
@@ -24,38 +24,8 @@ enum {
     X(ocsd_dt_process_data)           \
     X(ocsd_pkt_str)
 
-#define DECLARE(name) __typeof__(name) *name;
-static struct {
-    FUNCTIONS(DECLARE)
-} library;
-
-#ifdef OPENCSD_IS_LINKED
-
-#define RESOLVE(name) library.name = name;
-static const char *resolve_functions(void)
-{
-    FUNCTIONS(RESOLVE)
-    return NULL;
-}
-
-#else
-
-#define RESOLVE(name) found &= (library.name = dlsym(handle, #name)) != NULL;
-
 /* Not linked, because it and its C++ runtime would triple the start-up time of every command. */
-static const char *resolve_functions(void)
-{
-    AUTO_FREE char *file = xasprintf("libopencsd_c_api.so.%d", OCSD_VER_MAJOR);
-    void *handle = dlopen(file, RTLD_NOW);
-    bool found = true;
-
-    if (handle) {
-        FUNCTIONS(RESOLVE)
-    }
-    return handle && found ? NULL : "the OpenCSD library (libopencsd_c_api) is not installed";
-}
-
-#endif
+DEFINE_LIBRARY(FUNCTIONS)
 
 struct channel {
     struct lister *lister;
@@ -91,14 +61,14 @@ static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 const char *lister_load(void)
 {
     static bool loaded;
-    const char *fault = loaded ? NULL : resolve_functions();
+    AUTO_FREE char *file = xasprintf("libopencsd_c_api.so.%d", OCSD_VER_MAJOR);
 
-    if (!loaded && !fault) {
+    if (!loaded && load_library(file)) {
         /* Or threads would race to store its last error. */
         library.ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
         loaded = true;
     }
-    return fault;
+    return loaded ? NULL : "the OpenCSD library (libopencsd_c_api) is not installed";
 }
 
 static const char *packet_text(const struct channel *channel, const void *packet, char *room,
