@@ -3,10 +3,12 @@ import contextlib
 import os
 import pty
 import re
+import select
 import signal
 import subprocess
 
 from support.case import AUXCAP, Case
+from support.terminal import PATIENCE
 
 
 class LongLooks(Case):
@@ -26,6 +28,7 @@ class LongLooks(Case):
                 stack.callback(look.kill)
             text = b""
             while len(re.findall(rb"\rReading: +\d+% of \d", text)) < 3:
+                self.assertTrue(select.select([screen], [], [], PATIENCE)[0], text)
                 text += os.read(screen, 1000)
             looks[0].kill()
             self.assertEqual(looks[0].stderr.read(), b"")

@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-enum { LISTER_LIMIT = 8 }; /* that a reader keeps at a time */
+enum { LISTER_LIMIT = 2 }; /* that a reader keeps: one takes some 40 KiB for each trace ID */
 
 /* What a lister was made for: frames under a map, or one source's raw trace. */
 struct cached_lister {
@@ -129,12 +129,18 @@ static void pass_on(void *context, struct listed_packet *listed)
     reader->sink.packet(reader->sink.context, &packet, listed->source->cpu);
 }
 
+/* The queues of one sink have equal maps. */
+static bool is_same_map(const struct id_map *left, const struct id_map *right)
+{
+    return left == right || (left && right && memcmp(left, right, sizeof *left) == 0);
+}
+
 static struct lister *find_lister(struct reader *reader, struct cached_lister wanted)
 {
     for (size_t i = 0; i < LISTER_LIMIT; i++) {
         const struct cached_lister *cached = &reader->listers[i];
 
-        if (cached->map == wanted.map && cached->raw_source == wanted.raw_source &&
+        if (is_same_map(cached->map, wanted.map) && cached->raw_source == wanted.raw_source &&
             cached->with_lines == wanted.with_lines)
             return cached->lister;
     }
