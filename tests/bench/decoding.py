@@ -1,12 +1,14 @@
 """dump and summary beside perf and libipt, and on two threads beside one."""
 import json
+import os
 import subprocess
 
 import inputs
 from support.case import AUXCAP, BUILD
 from timing import is_wanted, medians, newest_perf, scratch_folder, show
 
-RUNS, RUNS_WITH_PERF = 9, 3
+RUNS, LONG_RUNS, RUNS_WITH_PERF = 9, 5, 3
+LONG_SIZE = 270 * 10**6
 
 
 def digest(command):
@@ -39,11 +41,17 @@ def beside_libipt(name, path, bare):
     show(f"summary on one thread, {name}", ours.cpu, "libipt, counting", theirs.cpu, 3)
 
 
-def on_two_threads(name, path):
+def on_two_threads(name, path, bare):
+    """The stream is made longer, or the time to start and to fault pages in would weigh much."""
+    trace = bare.read_bytes()
+    longer = inputs.wrapped(inputs.MAKERS[name][0](), trace * (LONG_SIZE // len(trace)))
+    with open("longer.data", "wb") as file:
+        file.write(longer.as_file())
+        os.fsync(file.fileno())
     for command in ("summary", "dump"):
-        two, one = ([AUXCAP, command, f"-j{threads}", path] for threads in (2, 1))
-        assert digest(two) == digest(one)
-        on_two, on_one = medians([two, one], RUNS)
+        two, one = ([AUXCAP, command, f"-j{threads}"] for threads in (2, 1))
+        assert digest([*two, path]) == digest([*one, path])
+        on_two, on_one = medians([[*two, "longer.data"], [*one, "longer.data"]], LONG_RUNS)
         show(f"{command} on two threads, {name}", on_two.wall, "on one", on_one.wall, 1.7)
 
 
@@ -68,7 +76,7 @@ def main():
         if is_wanted(f"libipt {name}") and name != "SPE":
             beside_libipt(name, path, bare)
         if is_wanted(f"threads {name}"):
-            on_two_threads(name, path)
+            on_two_threads(name, path, bare)
     if is_wanted("CoreSight"):
         coresight()
 
