@@ -64,7 +64,6 @@ OPENCSD := $(call has_header,opencsd/c_api/opencsd_c_api.h)
 endif
 SOURCES := $(filter-out %/$(if $(filter 1,$(OPENCSD)),lister_absent.c,lister.c),$(SOURCES))
 ifeq ($(OPENCSD)$(STATIC),11)
-ALL_CFLAGS += -DOPENCSD_IS_LINKED
 LIBRARIES += -lopencsd_c_api -lopencsd -lstdc++
 endif
 
