@@ -11,6 +11,7 @@
 
 enum {
     STACK_SIZE = 256 * 1024,
+    SMALL_RING_SIZE = 256 * 1024,
     CHECKPOINT_MS = 10, /* more often, updating the header would cost as much as a small drain */
 };
 
@@ -19,7 +20,7 @@ struct worker {
     pthread_t thread;
     size_t first; /* it has this channel, and each `stride`th after it */
     uint64_t checkpoint_ms;
-    bool shares_its_cpu;
+    bool may_move;
 };
 
 struct drain_threads {
@@ -33,19 +34,21 @@ struct drain_threads {
 };
 
 /*
- * Beside its CPU, a drain costs the traced code nothing. On that CPU, no trace is made while it
- * runs. So it moves there for good once it has used up a quarter of the room above the watermark.
+ * Beside its CPU, a drain costs the traced code nothing. On that CPU and at a real-time priority,
+ * no trace is made while it runs. So it moves there for good if the ring is too small to leave time
+ * for a wake-up elsewhere, or once a quarter of the room above the watermark has been used.
  */
 static void keep_up(struct worker *worker, const struct channel *channel)
 {
     const uint64_t asked =
         worker->pool->drain->events->plan->events.items[0].attr.fields.aux_watermark;
-    const uint64_t watermark = asked ? asked : channel->aux.size / 2;
+    const uint64_t size = channel->aux.size;
+    const uint64_t watermark = asked ? asked : size / 2;
 
-    if (!worker->shares_its_cpu && channel->cpu != NO_CPU &&
-        channel->fullest > watermark + (channel->aux.size - watermark) / 4) {
+    if (worker->may_move && size && channel->cpu != NO_CPU &&
+        (size <= SMALL_RING_SIZE || channel->fullest > watermark + (size - watermark) / 4)) {
         move_onto(channel->cpu);
-        worker->shares_its_cpu = true;
+        worker->may_move = false;
     }
 }
 
@@ -80,9 +83,10 @@ static void *work(void *context)
     const size_t count = (channels->count - worker->first + pool->stride - 1) / pool->stride;
     AUTO_FREE struct pollfd *watches = xcalloc(count + 1, sizeof *watches);
 
-    priority_raise();
+    worker->may_move = priority_raise();
     if (own->cpu != NO_CPU)
         move_near(own->cpu);
+    keep_up(worker, own);
     for (size_t i = 0; i < count; i++)
         watches[i] = channel_watch(&own[i * pool->stride]);
     watches[count] = (struct pollfd){.fd = pool->stop, .events = POLLIN};

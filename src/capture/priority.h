@@ -1,8 +1,10 @@
 /* Gets the calling thread to a ring before it is full. Whatever is not permitted is left. */
 #pragma once
 
-/* The lowest real-time priority, or else the shortest time slice. */
-void priority_raise(void);
+#include <stdbool.h>
+
+/* The lowest real-time priority; or else the shortest time slice, and then it returns false. */
+bool priority_raise(void);
 /* Back to what the thread had before. */
 void priority_restore(void);
 
