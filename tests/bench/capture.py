@@ -91,7 +91,7 @@ def rings_of(log):
 
 def cpu():
     """A short run is taken from a long one, which leaves out each recorder's start."""
-    sizes = (8, 520)
+    sizes, runs = (8, 264), range(7)
     scripts = {
         f"{run}-{size}-{name}".replace(
             " ", "_"
@@ -105,10 +105,14 @@ def cpu():
             exec 4<>ack; tell ping; touch go; wait
             umount disk
         """
-        for run in range(5)
+        for run in runs
         for size in sizes
         for name, command in IN_GUEST.items()
     }
+    # The host pays for the first touch of the guest's memory, and the guest counts that time too.
+    scripts[
+        "0"
+    ] = "mkdir disk; mount -t tmpfs -o size=1500m none disk; cp /dev/zero disk; umount disk"
     results = run_in_guest(scripts)
 
     def cost(run, name):
@@ -122,7 +126,7 @@ def cpu():
     show(
         "VM: recorder's CPU time per GB",
         "s",
-        {name: statistics.median(cost(run, name) for run in range(5)) for name in IN_GUEST},
+        {name: statistics.median(cost(run, name) for run in runs) for name in IN_GUEST},
     )
 
 
