@@ -199,6 +199,6 @@ class Commands(RecordCase):
             while b"ready" not in screen.readline():
                 pass
             screen.write(b"\x03")
-            self.assertIn(b"samples", screen.readline())
+            self.assertIn(b"Verdict: good", screen.readline())
             self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 130)
         self.assertTrue(self.json("summary")["complete"])
