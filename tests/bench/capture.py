@@ -30,7 +30,7 @@ IN_GUEST = {
 }
 USERS = {"root": "", "a user": "as_user"}
 
-# Bytes for each millisecond on each CPU. The driver ticks once in that time, so 128 KiB is its limit.
+# Bytes for each millisecond on each CPU. That is one tick of the driver, so 128 KiB is the limit.
 RATES = [round(2048 * 2 ** (step / 2)) for step in range(12)]
 TRIES = 3
 
@@ -145,7 +145,8 @@ def rate():
                 before=$(cat /sys/module/fake_trace/parameters/stalls)
                 {prefix} {command} -e intel_pt//u -m 64,128K -o disk/data -- \\
                     sh -c 'workload cpu 0 spin 1000 & workload cpu 1 spin 1000; wait'
-                [ $? = 0 ] && [ $before = $(cat /sys/module/fake_trace/parameters/stalls) ] && echo >>clean
+                [ $? = 0 ] &&
+                    [ $before = $(cat /sys/module/fake_trace/parameters/stalls) ] && echo >>clean
                 rm -f disk/data
             done
             umount disk
@@ -185,7 +186,9 @@ def scale():
             number
         ): f"""
             driver blank=1 rate=262144
-            for process in 1 2 3 4; do workload threads {threads} say here await go spin 100000 & done >started
+            for process in 1 2 3 4; do
+                workload threads {threads} say here await go spin 100000 &
+            done >started
             until [ $(wc -l <started) = {4 * threads} ]; do usleep 100000; done
             mkfifo ready; (read -r _ <ready; touch go) &
             time -o time -f '%M %U %S' auxcap record -e intel_pt//u {options} --max-size {size} \\
@@ -197,7 +200,8 @@ def scale():
     for number, label in enumerate(cases):
         peak, user, system = map(float, (results / f"{number}/time").read_text().split())
         print(
-            f"VM: record, {label:<46} auxcap {peak / 1024:.1f} MiB at the peak, {user + system:.2f} s of CPU time"
+            f"VM: record, {label:<46} auxcap {peak / 1024:.1f} MiB at the peak,"
+            f" {user + system:.2f} s of CPU time"
         )
 
 

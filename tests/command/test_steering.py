@@ -150,7 +150,8 @@ class ForPerf(SteeringCase):
         done = self.run_program(
             "sh",
             "-c",
-            f"({AUXCAP} record -e cpu-clock:u -o - {WORKLOAD} spin 900 say alive; echo $? >&2) | head -c1",
+            f"({AUXCAP} record -e cpu-clock:u -o - {WORKLOAD} spin 900 say alive;"
+            " echo $? >&2) | head -c1",
         )
         self.assertRegex(done.stderr, r"(?s)Broken pipe.*125\n$")
         self.assertIn("alive", done.stderr)

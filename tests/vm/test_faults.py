@@ -25,7 +25,7 @@ def kills(family, seed):
         for delay in {delays}; do
             n=$((n + 1))
             if [ $((n % 5)) = 0 ]; then
-                auxcap record -qe {family.event} {ring_for(family)} -o $n.data -- workload spin 60000 &
+                auxcap record -qe {family.event} {ring_for(family)} -o $n.data workload spin 60000 &
                 recorder=$!
                 usleep $((delay / 3))
             else

@@ -79,7 +79,8 @@ class Pausing(Sequences):
     @script(
         """
         auxcap record -e intel_pt/aux-action=start-paused/u -o idle.data -- workload spin 200
-        auxcap record -e intel_pt/aux-action=start-paused/u -e cpu-clock/aux-action=resume/u workload trace 9000
+        auxcap record -e intel_pt/aux-action=start-paused/u -e cpu-clock/aux-action=resume/u \\
+            workload trace 9000
     """
     )
     def test_perfs_spelling(self):

@@ -94,7 +94,8 @@ class Privileges:
         cp /usr/bin/auxcap /usr/bin/capable
         setcap cap_perfmon,cap_ipc_lock=p /usr/bin/capable
         mkdir -m 755 roots; echo '[intel_pt]' >secret.ini; chmod 600 secret.ini
-        as_user sh -c 'capable record -a -o roots/x true; capable record -p ./secret.ini true' 2>refused
+        as_user sh -c 'capable record -a -o roots/x true; capable record -p ./secret.ini true' \\
+            2>refused
         as_user sh -c 'capable record -a -- cat /proc/self/status'
         stat -c %u perf.data >owner
     """

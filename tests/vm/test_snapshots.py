@@ -15,7 +15,8 @@ def three_snapshots(family):
         f"""
         driver rate=200
         start -e {family.event} -S -m ,32K -- taskset 2 \\
-            workload await a trace 6000 say 1 await b trace 150000 say 2 await c trace 6000 say 3 await d >said
+            workload await a trace 6000 say 1 await b trace 150000 say 2 \\
+            await c trace 6000 say 3 await d >said
         for step in a:1 b:2 c:3; do
             touch ${{step%:*}}
             until grep -q ${{step#*:}} said; do usleep 10000; done
@@ -130,9 +131,10 @@ class Snapshots(Wraps):
                 )
 
     @script(
-        f"""
-        driver copy_aux=0x$(awk '$3 == "perf_output_copy_aux" {{print $1}}' /proc/kallsyms)
-        auxcap record -e '{{intel_pt//u,cpu-clock:u}}' -c 20000000 --aux-sample=6K -- workload cpu 1 trace 200000
+        """
+        driver copy_aux=0x$(awk '$3 == "perf_output_copy_aux" {print $1}' /proc/kallsyms)
+        auxcap record -e '{intel_pt//u,cpu-clock:u}' -c 20000000 --aux-sample=6K -- \\
+            workload cpu 1 trace 200000
     """
     )
     def test_trace_in_samples(self):

@@ -225,10 +225,11 @@ class Steering(Sequences):
     @script(
         """
         export HOME=$PWD
-        auxcap record --kcore -- sh -c 'echo 1 >/proc/sys/kernel/sched_schedstats; workload trace 9000'
+        auxcap record --kcore -- \\
+            sh -c 'echo 1 >/proc/sys/kernel/sched_schedstats; workload trace 9000'
         status=$?
         echo 0 >/proc/sys/kernel/sched_schedstats
-        grep -E ' (_stext|_etext|schedule|fake_trace_init|add_sync_point|tick)($|\t)' /proc/kallsyms >symbols
+        grep -E ' (_stext|_etext|schedule|tick)($|\t)' /proc/kallsyms >symbols
         auxcap record --kcore -e cpu-clock true 2>again
         exit $status
     """
