@@ -8,6 +8,8 @@
 
 /* Rings below their watermark are drained this often, which bounds what a kill can lose. */
 #define FLUSH_INTERVAL (200 * MILLISECOND)
+/* The first come sooner: without the maps and names from its start, no trace can be decoded. */
+#define FIRST_FLUSH (25 * MILLISECOND)
 #define NEVER UINT64_MAX
 
 static const struct record_options *options_of(const struct director *director)
@@ -34,7 +36,7 @@ void director_begin(struct director *director, struct source source)
     director->start_ns = monotonic_ns();
     director->enable_ns = delay && delay != DELAY_UNTIL_TOLD ? director->start_ns + delay : NEVER;
     director->stop_ns = NEVER;
-    director->flush_ns = director->start_ns + FLUSH_INTERVAL;
+    director->flush_ns = director->start_ns + FIRST_FLUSH;
     director->status.disabled = delay != 0;
     if (!delay)
         note_enabled(director);
@@ -118,7 +120,7 @@ static bool flush(struct director *director)
     const bool healthy = director->source.flush(director->source.context);
     const uint64_t now_ns = monotonic_ns();
 
-    director->flush_ns = now_ns + FLUSH_INTERVAL;
+    director->flush_ns = now_ns + MIN(now_ns - director->start_ns, FLUSH_INTERVAL);
     director->status.elapsed_ms = (now_ns - director->start_ns) / MILLISECOND;
     director->status.bytes = data_file_size(director->file);
     director->job->view->show_status(&director->status, options_of(director));

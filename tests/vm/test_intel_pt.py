@@ -300,7 +300,7 @@ class Draining(Numbers):
         self.assertTrue(self.json("summary", self.path)["complete"])
         self.assertPerfListsTheSame()
 
-    @script("auxcap record -e intel_pt//u -m ,16K -- workload cpu 1 trace 100000 kill 9")
+    @script("taskset 2 auxcap record -e intel_pt//u -m ,16K -- workload trace 100000 kill 9")
     def test_killed_recorder_leaves_a_readable_file(self):
         self.assertStatus(137)
         self.assertEqual(self.file.features, {})
