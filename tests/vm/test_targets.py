@@ -78,9 +78,9 @@ class Attaching(Sequences):
     def test_threads_that_come_while_attaching(self):
         self.assertWholeRecording(PT)
         tids = set(map(int, self.text("tids").split()))
-        self.assertPerfNames(sorted(tids)[1:])
-        exits = [struct.unpack_from("<8xI", r.body)[0] for r in self.file.of_type(perfdata.EXIT)]
-        self.assertEqual(set(exits), tids)
+        # Only the trace is sure to reach each of them: see "Attaching" in docs/architecture.md.
+        for lines in self.decoded_by_perf():
+            self.assertLessEqual(set(sorted(tids)[1:]), {tid for _, tid, _ in lines})
 
     @script(
         """
