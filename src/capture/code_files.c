@@ -12,19 +12,10 @@
 
 enum { FILE_LIMIT = 1024 };
 
-static bool has(const string_list *files, const char *path)
-{
-    array_each (file, files) {
-        if (same_text(*file, path))
-            return true;
-    }
-    return false;
-}
-
 /* Takes over `path`, which may be NULL. */
 static void add_file(string_list *files, char *path)
 {
-    if (path && !has(files, path) && files->count < FILE_LIMIT)
+    if (path && !string_list_has(files, path) && files->count < FILE_LIMIT)
         *array_push(files) = path;
     else
         free(path);

@@ -29,11 +29,6 @@ void pid_set_add(struct pid_set *set, pid_t id)
     __atomic_fetch_or(word_of(set, id), bit((unsigned)id % 64), __ATOMIC_RELAXED);
 }
 
-void pid_set_remove(struct pid_set *set, pid_t id)
-{
-    __atomic_fetch_and(word_of(set, id), ~bit((unsigned)id % 64), __ATOMIC_RELAXED);
-}
-
 bool pid_set_has(const struct pid_set *set, pid_t id)
 {
     return __atomic_load_n(word_of(set, id), __ATOMIC_RELAXED) & bit((unsigned)id % 64);

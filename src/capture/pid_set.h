@@ -13,5 +13,4 @@ struct pid_set pid_set_make(void);
 void pid_set_free(struct pid_set *set);
 
 void pid_set_add(struct pid_set *set, pid_t id);
-void pid_set_remove(struct pid_set *set, pid_t id);
 bool pid_set_has(const struct pid_set *set, pid_t id);
