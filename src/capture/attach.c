@@ -2,48 +2,49 @@
  * Attaching to threads that go on making threads. One that is made by a thread that has the events
  * inherits them, and any other has to be found by looking again.
  */
+#include "src/capture/lineage.h"
 #include "src/capture/opening.h"
 
-enum { PASS_LIMIT = 64 };
+#include <unistd.h>
+
+enum {
+    PASS_LIMIT = 64,
+    ATTEMPT_LIMIT = 4,
+    SETTLING_STEP_US = 1000,
+};
 
 struct attaching {
     struct event_set *set;
-    struct pid_set seen;
-    struct pid_set forked; /* by a thread whose sideband was running, and so had all else too */
+    struct lineage lineage;
     struct problems *problems;
 };
 
-static void note_fork(void *forked, const struct perf_event_header *header, struct cursor body)
-{
-    if (header->type == PERF_RECORD_FORK) {
-        take_u64(&body); /* both pids */
-        pid_set_add(forked, (pid_t)take_u32(&body));
-    }
-}
+enum outcome {
+    ATTACHED,
+    OVERLAPPED, /* all threads have the events, but one has inherited some besides */
+    OUTRUN,
+    ATTACHING_FAILED,
+};
 
-static enum opened attach_to_thread(struct attaching *attaching, pid_t tid, bool is_late)
-{
-    const bool has_inherited = is_late && pid_set_has(&attaching->forked, tid);
-    enum opened result = OPENED_NOTHING;
+/*
+ * The trace has to own the rings. Sideband is next, so that no thread inherits any of the rest
+ * without a FORK record that tells of it.
+ */
+static const enum event_role opening_order[] = {ROLE_TRACE, ROLE_SIDEBAND, ROLE_SAMPLE, ROLE_PROBE};
 
-    /* Sideband goes last, so that its FORK record vouches for the others. */
-    for (int sideband = 0; sideband <= 1; sideband++) {
+static bool attach_to_thread(struct attaching *attaching, pid_t tid, bool is_late)
+{
+    bool *has_inherited = is_late ? &attaching->lineage.has_overlap : NULL;
+
+    for (size_t step = 0; step < COUNT_OF(opening_order); step++) {
         array_each (event, &attaching->set->plan->events) {
-            /* What needs the trace is skipped by itself if that turns out to be there. */
-            const bool is_safe = event->role == ROLE_TRACE || event->in_trace_group;
-
-            if (event->cpu_wide || (event->role == ROLE_SIDEBAND) != sideband ||
-                (has_inherited && !is_safe))
-                continue;
-
-            const enum opened opened =
-                open_for_task(attaching->set, event, tid, is_late, attaching->problems);
-            if (opened == OPEN_FAILED)
-                return opened;
-            result = opened == OPENED ? OPENED : result;
+            if (event->role == opening_order[step] && !event->cpu_wide &&
+                !open_for_task(attaching->set, event, tid, has_inherited, attaching->problems))
+                return false;
         }
     }
-    return result;
+    lineage_note_opened(&attaching->lineage, tid);
+    return true;
 }
 
 static pid_list target_threads(const struct target *target)
@@ -62,43 +63,86 @@ static pid_list target_threads(const struct target *target)
     return all;
 }
 
-static enum opened attach_to_new_threads(struct attaching *attaching, bool is_late)
+/* Returns how many there were, or -1. One that has gone counts, as it may have left another. */
+static int attach_to_new_threads(struct attaching *attaching, bool is_late)
 {
     pid_list threads = target_threads(&attaching->set->plan->target);
-    enum opened result = OPENED_NOTHING;
+    int found = 0;
 
-    array_each (channel, &attaching->set->channels)
-        span_each_record(ring_peek(&channel->data), note_fork, &attaching->forked);
     array_each (tid, &threads) {
-        if (result == OPEN_FAILED || pid_set_has(&attaching->seen, *tid))
+        if (found < 0 || !lineage_needs_events(&attaching->lineage, *tid))
             continue;
-        pid_set_add(&attaching->seen, *tid);
-
-        /* A thread that has gone before its turn may have left another behind. */
-        const enum opened opened = attach_to_thread(attaching, *tid, is_late);
-        if (opened != OPENED_NOTHING || !pid_set_has(&attaching->forked, *tid))
-            result = opened == OPEN_FAILED ? OPEN_FAILED : OPENED;
+        lineage_update(&attaching->lineage);
+        if (lineage_needs_events(&attaching->lineage, *tid))
+            found = attach_to_thread(attaching, *tid, is_late) ? found + 1 : -1;
     }
     free(threads.items);
-    return result;
+    return found;
+}
+
+static enum outcome attach_to_late_threads(struct attaching *attaching)
+{
+    for (unsigned passes = 0; passes < PASS_LIMIT;) {
+        const bool has_settled = lineage_has_settled(&attaching->lineage);
+        const int found = attach_to_new_threads(attaching, true);
+
+        if (found < 0)
+            return ATTACHING_FAILED;
+        if (!found && has_settled) {
+            lineage_update(&attaching->lineage);
+            return attaching->lineage.has_overlap ? OVERLAPPED : ATTACHED;
+        }
+        if (found)
+            passes++;
+        else
+            usleep(SETTLING_STEP_US);
+    }
+    return OUTRUN;
+}
+
+/* A task takes only one trace, and sideband that comes twice does no harm. */
+static bool minds_overlap(const struct plan *plan)
+{
+    array_each (event, &plan->events) {
+        if (event->role == ROLE_SAMPLE || event->role == ROLE_PROBE)
+            return true;
+    }
+    return false;
+}
+
+static enum outcome attempt(struct event_set *set, struct problems *problems)
+{
+    const struct plan *plan = set->plan;
+    struct attaching attaching = {set, lineage_make(&set->channels), problems};
+    enum outcome outcome = ATTACHED;
+
+    if (attach_to_new_threads(&attaching, false) < 0)
+        outcome = ATTACHING_FAILED;
+    else if (plan->target.kind == TARGET_PROCESSES && plan->context.per_cpu)
+        outcome = attach_to_late_threads(&attaching);
+    lineage_free(&attaching.lineage);
+    return outcome == OVERLAPPED && !minds_overlap(plan) ? ATTACHED : outcome;
 }
 
 bool attach_to_target(struct event_set *set, struct problems *problems)
 {
-    const struct target *target = &set->plan->target;
-    struct attaching attaching = {set, pid_set_make(), pid_set_make(), problems};
-    const bool inherits = target->kind == TARGET_PROCESSES && set->plan->context.per_cpu;
-    enum opened result = attach_to_new_threads(&attaching, false);
+    const struct place place = set->plan->target.place;
+    enum outcome outcome = attempt(set, problems);
 
-    for (unsigned pass = 1; inherits && result == OPENED && pass < PASS_LIMIT; pass++)
-        result = attach_to_new_threads(&attaching, true);
-    if (inherits && result == OPENED)
-        problem_warning(problems, target->place, NULL,
+    /* Nothing but closing an event takes it from those who have inherited it. */
+    for (unsigned attempts = 1; outcome == OVERLAPPED && attempts < ATTEMPT_LIMIT; attempts++) {
+        close_descriptors(set);
+        outcome = attempt(set, problems);
+    }
+    if (outcome == OVERLAPPED)
+        problem_warning(problems, place, NULL,
+                        "threads were being made as auxcap attached, so some may have a sample "
+                        "or a probe twice, or lack one that goes with the trace. Use -a");
+    if (outcome == OUTRUN)
+        problem_warning(problems, place, NULL,
                         "threads came faster than auxcap could attach to them, so some may go "
                         "untraced. Use -a");
-    pid_set_free(&attaching.seen);
-    pid_set_free(&attaching.forked);
-    return result != OPEN_FAILED &&
-           (set->descriptors.count || problem_error(problems, target->place, NULL,
-                                                    "the target ended before it could be traced"));
+    return outcome != ATTACHING_FAILED &&
+           (set->descriptors.count ||
+            problem_error(problems, place, NULL, "the target ended before it could be traced"));
 }

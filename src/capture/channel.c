@@ -68,8 +68,7 @@ struct pollfd channel_watch(const struct channel *channel)
 
 struct pollfd channel_watch_again(struct channel *channel, struct pollfd answer)
 {
-    /* An event whose tasks are gone would end every poll at once. Any other hears of the ring too.
-     */
+    /* An event whose tasks are gone would end every poll at once. Any other serves as well. */
     channel->watched += (answer.revents & (POLLHUP | POLLERR)) != 0;
     return channel_watch(channel);
 }

@@ -4,10 +4,8 @@
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-/* Events times CPUs soon passes the usual soft limit. The command is forked already and keeps it.
- */
+/* Events times CPUs soon passes the usual soft limit. The command, forked by now, keeps that. */
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
@@ -46,8 +44,7 @@ static bool open_in_order(struct event_set *set, bool after_exec, struct problem
 
     array_each (event, &set->plan->events) {
         if ((event->cpu_wide || !is_attached) && awaits_exec(set, event) == after_exec &&
-            open_for_task(set, event, event->cpu_wide ? ALL_TASKS : set->command, false,
-                          problems) == OPEN_FAILED)
+            !open_for_task(set, event, event->cpu_wide ? ALL_TASKS : set->command, NULL, problems))
             return false;
     }
     return true;
@@ -90,21 +87,9 @@ bool events_open_after_exec(struct event_set *set, struct problems *problems)
     return true;
 }
 
-static void free_channels(channel_list *channels)
-{
-    array_each (channel, channels)
-        channel_free(channel);
-    free(channels->items);
-}
-
 void events_close(struct event_set *set, struct problems *problems)
 {
-    free_channels(&set->channels);
-    free_channels(&set->trigger_channels);
-    array_each (descriptor, &set->descriptors) {
-        if (descriptor->fd >= 0)
-            close(descriptor->fd);
-    }
+    close_descriptors(set);
     for (size_t i = 0; i < set->saved.count; i++) {
         if (set->saved.items[i])
             set->plan->family->restore(&set->plan->events.items[i].config, set->saved.items[i],
@@ -112,7 +97,6 @@ void events_close(struct event_set *set, struct problems *problems)
     }
     probes_remove(&set->probes);
     string_list_free(&set->saved);
-    free(set->descriptors.items);
     *set = (struct event_set){0};
 }
 

@@ -6,12 +6,13 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 struct opening {
     struct event_set *set;
     struct planned_event *event;
     pid_t tid;
-    bool may_have_it;
+    bool *has_inherited;
     struct problems *problems;
 };
 
@@ -131,31 +132,30 @@ static bool set_up(const struct opening *opening, struct descriptor *descriptor)
 static bool is_harmless(const struct opening *opening, int error)
 {
     /* A task takes only one trace, so the kernel's refusal proves that it has inherited ours. */
+    if (error == EBUSY && opening->has_inherited) {
+        *opening->has_inherited = true;
+        return true;
+    }
     return (error == ESRCH && opening->set->plan->target.ids.count) ||
-           (error == EBUSY && opening->may_have_it) ||
            (error == EINVAL && opening->event->optional);
 }
 
-static enum opened open_on_cpu(const struct opening *opening, int cpu)
+static bool open_on_cpu(const struct opening *opening, int cpu)
 {
     struct event_set *set = opening->set;
     const struct planned_event *event = opening->event;
     const int leader = event->in_trace_group ? find_leader(set, opening->tid, cpu) : -1;
 
     if (event->in_trace_group && leader < 0)
-        return OPENED_NOTHING;
+        return true;
 
     const int fd = open_planned(opening, cpu, leader);
-    if (fd < 0 && is_harmless(opening, errno))
-        return OPENED_NOTHING;
-    if (fd < 0) {
-        explain_open_failure(event, opening->tid, cpu, errno, opening->problems);
-        return OPEN_FAILED;
-    }
+    if (fd < 0)
+        return is_harmless(opening, errno) ||
+               explain_open_failure(event, opening->tid, cpu, errno, opening->problems);
     *array_push(&set->descriptors) = (struct descriptor){
         fd, 0, (size_t)(event - set->plan->events.items), NO_CHANNEL, opening->tid, cpu};
-    return set_up(opening, &set->descriptors.items[set->descriptors.count - 1]) ? OPENED
-                                                                                : OPEN_FAILED;
+    return set_up(opening, &set->descriptors.items[set->descriptors.count - 1]);
 }
 
 static bool aim_breakpoint(struct planned_event *event, pid_t tid, struct problems *problems)
@@ -169,22 +169,39 @@ static bool aim_breakpoint(struct planned_event *event, pid_t tid, struct proble
                          (int)process_of(tid), place->path);
 }
 
-enum opened open_for_task(struct event_set *set, struct planned_event *event, pid_t tid,
-                          bool may_have_it, struct problems *problems)
+bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid,
+                   bool *has_inherited, struct problems *problems)
 {
-    const struct opening opening = {set, event, tid, may_have_it, problems};
-    enum opened result = OPENED_NOTHING;
+    const struct opening opening = {set, event, tid, has_inherited, problems};
 
     if (event->attr.fields.type == PERF_TYPE_BREAKPOINT && !aim_breakpoint(event, tid, problems))
-        return OPEN_FAILED;
+        return false;
     if (!set->plan->context.per_cpu)
         return open_on_cpu(&opening, NO_CPU);
     cpuset_each (cpu, &event->config.cpus) {
-        const enum opened opened = open_on_cpu(&opening, cpu);
-
-        if (opened == OPEN_FAILED)
-            return opened;
-        result = opened == OPENED ? OPENED : result;
+        if (!open_on_cpu(&opening, cpu))
+            return false;
     }
-    return result;
+    return true;
+}
+
+static void free_channels(channel_list *channels)
+{
+    array_each (channel, channels)
+        channel_free(channel);
+    free(channels->items);
+    *channels = (channel_list){0};
+}
+
+void close_descriptors(struct event_set *set)
+{
+    free_channels(&set->channels);
+    free_channels(&set->trigger_channels);
+    array_each (descriptor, &set->descriptors) {
+        if (descriptor->fd >= 0)
+            close(descriptor->fd);
+    }
+    free(set->descriptors.items);
+    set->descriptors.items = NULL;
+    set->descriptors.count = 0;
 }

@@ -92,6 +92,24 @@ static bool scan_field(const char **cursor, unsigned base, uint64_t *value)
     return scanned;
 }
 
+/* "TID (NAME) STATE", ten more fields, "UTIME STIME". The name can have any character. */
+struct thread_activity thread_activity(pid_t tid)
+{
+    enum { FIELDS_BEFORE_TIMES = 12 };
+    AUTO_FREE char *line = thread_read(tid, "stat");
+    const char *field = line ? strrchr(line, ')') : NULL;
+    const bool is_busy = field && (text_after(field, ") R") || text_after(field, ") D"));
+    uint64_t user, system;
+
+    for (unsigned i = 0; field && i < FIELDS_BEFORE_TIMES; i++) {
+        field = strchr(field, ' ');
+        field = field ? field + 1 : NULL;
+    }
+    if (!field || !scan_field(&field, 10, &user) || !scan_field(&field, 10, &system))
+        return (struct thread_activity){0};
+    return (struct thread_activity){is_busy, user + system};
+}
+
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
 bool code_mapping_parse(const char *line, struct code_mapping *mapping)
 {

@@ -18,6 +18,13 @@ pid_t process_of(pid_t tid);
 bool thread_has_ended(pid_t tid);
 bool process_has_ended(pid_t pid);
 
+struct thread_activity {
+    bool is_busy;   /* it runs, or waits in the kernel where no signal ends the wait */
+    uint64_t ticks; /* of CPU time */
+};
+
+struct thread_activity thread_activity(pid_t tid);
+
 /* A file of a thread's, without its newline, for the caller to free; or NULL. */
 char *thread_read(pid_t tid, const char *name);
 

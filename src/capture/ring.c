@@ -44,6 +44,17 @@ uint64_t ring_release(const struct ring *ring, uint64_t size)
     return __atomic_load_n(ring->head, __ATOMIC_SEQ_CST) - tail;
 }
 
+struct span span_after(struct span span, size_t skipped)
+{
+    for (struct iovec *part = span.parts; skipped && part < span.parts + 2; part++) {
+        const size_t size = MIN(skipped, part->iov_len);
+
+        *part = (struct iovec){(uint8_t *)part->iov_base + size, part->iov_len - size};
+        skipped -= size;
+    }
+    return span;
+}
+
 void span_copy(struct span span, size_t offset, void *to, size_t size)
 {
     for (const struct iovec *part = span.parts; size && part < span.parts + 2; part++) {

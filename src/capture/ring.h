@@ -22,6 +22,9 @@ uint64_t ring_position(const struct ring *ring);
  */
 uint64_t ring_release(const struct ring *ring, uint64_t size);
 
+/* A span without its first bytes. */
+struct span span_after(struct span span, size_t skipped);
+
 /* Copies bytes out of a span, across its wrap. */
 void span_copy(struct span span, size_t offset, void *to, size_t size);
 

@@ -70,8 +70,7 @@ static bool flush(void *context)
     return end_round(rings);
 }
 
-/* A task that is forked just then may inherit the disabled state, so the next drain enables again.
- */
+/* A task that is forked just then may inherit the disabled state, so the next drain repeats it. */
 static void enable(struct rings *rings, bool before_exec)
 {
     events_enable(rings->drain.events, before_exec);

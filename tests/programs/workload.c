@@ -3,6 +3,7 @@
  *
  *   spin MS       use that much CPU time
  *   trace BYTES   spin until the test driver has made that many more bytes; fail if it never does
+ *   opened        spin until the test driver's count of opened events is not 0
  *   overflow      stop auxcap, spin until the driver has met a full ring, and continue auxcap
  *   flood COUNT   stop auxcap, change name that many times, and leave auxcap stopped
  *   resume        continue auxcap
@@ -70,8 +71,7 @@ static long driver_counter(const char *name)
     return strtol(text, NULL, 10);
 }
 
-/* It never sleeps, since a context switch can revive a trace that the recorder failed to restart.
- */
+/* It never sleeps: a context switch can revive a trace that the recorder failed to restart. */
 static void await_counter(const char *name, long increase)
 {
     const long goal = driver_counter(name) + increase;
@@ -90,6 +90,13 @@ static void await_counter(const char *name, long increase)
 static void trace(long bytes)
 {
     await_counter("bytes", bytes);
+}
+
+static void await_opening(long unused)
+{
+    (void)unused;
+    while (!driver_counter("opens"))
+        ;
 }
 
 static void overflow(long unused)
@@ -165,6 +172,7 @@ static const struct step {
 } steps[] = {
     {"spin", true, spin},
     {"trace", true, trace},
+    {"opened", false, await_opening},
     {"overflow", false, overflow},
     {"flood", true, flood},
     {"resume", false, resume},

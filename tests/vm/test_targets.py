@@ -1,5 +1,6 @@
 """Attaching, tracing all tasks, limits and control."""
 
+import collections
 import struct
 
 from support import perfdata
@@ -17,6 +18,22 @@ def attach(family, options="--pid $target"):
         until [ "$(wc -l <started)" = 2 ]; do usleep 10000; done
         echo $target >pid; ls /proc/$target/task >tids
         start -e {family.event} {options}
+        touch go
+        wait $recorder
+    """
+    )
+
+
+def attach_while(steps, options=""):
+    """The steps make 60 threads."""
+    return script(
+        f"""
+        driver opens=0
+        workload {steps} await go spin 25 &
+        target=$!
+        start -e intel_pt//u {options} --pid $target
+        until [ "$(ls /proc/$target/task | wc -l)" = 61 ]; do usleep 10000; done
+        ls /proc/$target/task >tids
         touch go
         wait $recorder
     """
@@ -64,23 +81,35 @@ class Attaching(Sequences):
     def test_bts(self):
         self.assertWholeRecording(BTS)
 
-    @script(
-        """
-        workload breed 60 await go spin 25 &
-        target=$!
-        start -e intel_pt//u -e cpu-clock:u -c 5000000 --pid $target
-        until [ "$(ls /proc/$target/task | wc -l)" = 61 ]; do usleep 10000; done
-        ls /proc/$target/task >tids
-        touch go
-        wait $recorder
-    """
-    )
-    def test_threads_that_come_while_attaching(self):
+    def assertNoThreadIsLeftOut(self):
+        self.rings = self.rings[-2:]  # the others are of attempts that were given up
         self.assertWholeRecording(PT)
-        tids = set(map(int, self.text("tids").split()))
-        # Only the trace is sure to reach each of them: see "Attaching" in docs/architecture.md.
-        for lines in self.decoded_by_perf():
-            self.assertLessEqual(set(sorted(tids)[1:]), {tid for _, tid, _ in lines})
+        self.assertPerfNames(self.workers())
+        exits = {struct.unpack_from("<8xI", r.body)[0] for r in self.file.of_type(perfdata.EXIT)}
+        self.assertEqual(exits, set(map(int, self.text("tids").split())))
+
+    def assertEachIsSampledOnce(self):
+        events = collections.defaultdict(set)
+        for record in self.file.of_type(perfdata.SAMPLE):
+            event, tid, cpu = struct.unpack_from("<Q12xI8xI", record.body)
+            events[tid, cpu].add(event)
+        self.assertGreater(len(events), 30)
+        if "may have a sample or a probe twice" not in self.stderr:
+            self.assertEqual({len(each) for each in events.values()}, {1})
+
+    @attach_while("breed 60", "-e cpu-clock:u -c 2000000")
+    def test_threads_that_come_from_each_other(self):
+        self.assertNoThreadIsLeftOut()
+        self.assertEachIsSampledOnce()
+
+    @attach_while("opened threads 60")
+    def test_threads_that_come_as_their_parent_gets_its_events(self):
+        self.assertNoThreadIsLeftOut()
+
+    @attach_while("opened threads 60", "-e cpu-clock:u -c 2000000")
+    def test_threads_that_inherit_a_part_are_sampled_once(self):
+        self.assertNoThreadIsLeftOut()
+        self.assertEachIsSampledOnce()
 
     @script(
         """

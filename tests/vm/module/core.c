@@ -33,8 +33,10 @@ static DEFINE_PER_CPU(struct tracer, tracers);
 /* Totals that the traced workload watches. */
 static atomic_long_t total_bytes;
 static atomic_t total_stalls;
+static atomic_t total_opens;
 module_param_cb(bytes, &param_ops_long, &total_bytes.counter, 0444);
 module_param_named(stalls, total_stalls.counter, int, 0444);
+module_param_named(opens, total_opens.counter, int, 0644);
 
 void unit_add(struct stream *stream, const void *bytes, size_t size)
 {
@@ -279,11 +281,13 @@ static int init_event(struct perf_event *event)
     if (attr->type != event->pmu->type)
         return -ENOENT;
     error = fake_of(event)->check_event ? fake_of(event)->check_event(event) : 0;
-    if (!event->parent)
-        log_line("open pmu=%s cpu=%d error=%d config=%#llx config1=%#llx config2=%#llx period=%llu "
-                 "user=%d kernel=%d\n",
-                 fake_of(event)->name, event->cpu, error, attr->config, attr->config1,
-                 attr->config2, attr->sample_period, !attr->exclude_user, !attr->exclude_kernel);
+    if (event->parent)
+        return error;
+    atomic_inc(&total_opens);
+    log_line("open pmu=%s cpu=%d error=%d config=%#llx config1=%#llx config2=%#llx period=%llu "
+             "user=%d kernel=%d\n",
+             fake_of(event)->name, event->cpu, error, attr->config, attr->config1, attr->config2,
+             attr->sample_period, !attr->exclude_user, !attr->exclude_kernel);
     return error;
 }
 
