@@ -14,7 +14,8 @@ def three_snapshots(family):
     return script(
         f"""
         driver rate=200
-        start -e {family.event} -S -m ,32K -- taskset 2 \\
+        AS="taskset 2"
+        start -e {family.event} -S -m ,32K -- \\
             workload await a trace 6000 say 1 await b trace 150000 say 2 \\
             await c trace 6000 say 3 await d >said
         for step in a:1 b:2 c:3; do
@@ -31,8 +32,8 @@ def three_snapshots(family):
 class Wraps(Sequences):
     def assertThreeSnapshots(self, family, least=RING):
         self.assertStatus(0)
-        first, second, third = self.snapshots(family)[-3:]
-        sizes = [len(chunk.data) for chunk in self.file.chunks()][-3:]
+        first, second, third = self.snapshots(family)
+        sizes = [len(chunk.data) for chunk in self.file.chunks()]
         self.assertEqual(first[0], 0)
         self.assertGreater(second[0], first[-1] + 1000)
         self.assertIn(sizes[1], range(least - 24, RING + 1))
@@ -55,9 +56,7 @@ class Snapshots(Wraps):
         numbers = self.assertThreeSnapshots(PT)
         self.assertEqual(self.file.info()[9], 1)
         for lines in self.decoded_by_perf():
-            self.assertSameLines(
-                [number for _, _, number in lines][-len(set(numbers)) :], sorted(set(numbers))
-            )
+            self.assertSameLines([number for _, _, number in lines], sorted(set(numbers)))
 
     @three_snapshots(BTS)
     def test_bts(self):
@@ -84,8 +83,9 @@ class Snapshots(Wraps):
 
     @script(
         f"""
+        AS="taskset 2"
         for at_exit in "" e; do
-            start -e {PT.event} -S${{at_exit}}16K -- taskset 2 workload spin 60000
+            start -e {PT.event} -S${{at_exit}}16K -- workload spin 60000
             await_trace 50000; kill -USR2 $recorder; tell ping; await_trace 50000; tell stop
             wait $recorder
         done
@@ -99,7 +99,8 @@ class Snapshots(Wraps):
 
     @script(
         f"""
-        start -e {PT.event} --split -m ,16K -- taskset 2 sh -c 'workload spin 60000; :'
+        AS="taskset 2"
+        start -e {PT.event} --split -m ,16K -- sh -c 'workload spin 60000; :'
         for i in 1 2 3; do
             await_trace 100000; tell snapshot
             auxcap summary --json perf.data.$i >at_reply.$i
@@ -175,7 +176,8 @@ class SplitOnArm(Sequences):
     @script(
         """
         driver hw_id=2
-        start -e cs_etm//u --split -m ,16K -- taskset 2 workload spin 60000
+        AS="taskset 2"
+        start -e cs_etm//u --split -m ,16K -- workload spin 60000
         for i in 1 2; do await_trace 50000; tell snapshot; done
         tell stop; wait $recorder
     """
