@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { VALUE_LIMIT = 1 << 20 };
@@ -127,4 +129,34 @@ string_list list_directory(const char *path)
     }
     closedir(directory);
     return names;
+}
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t wrote = write(fd, (const char *)bytes + done, size - done);
+
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN) /* a traced command can leave the terminal non-blocking */
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+/* The files in /proc cannot be copied inside the kernel. */
+int copy_bytes(int from, int to, uint64_t size)
+{
+    char block[64 * 1024];
+    int error = 0;
+
+    for (ssize_t got; size && !error; size -= (size_t)got) {
+        got = TEMP_FAILURE_RETRY(read(from, block, MIN(size, sizeof block)));
+        if (got <= 0)
+            return got ? errno : 0;
+        error = write_all(to, block, (size_t)got);
+    }
+    return error;
 }

@@ -1,4 +1,4 @@
-/* Reading small files whole. */
+/* Reading and writing files whole. */
 #pragma once
 
 #include "pmu/base/problems.h"
@@ -23,3 +23,9 @@ char *next_line(char **cursor);
 
 /* The names in it, unsorted; none if it cannot be read. The caller frees the list. */
 string_list list_directory(const char *path);
+
+#define TO_THE_END UINT64_MAX
+
+/* These return 0 or an errno. A copy goes on from where `from` stands, and stops at its end. */
+int write_all(int fd, const void *bytes, size_t size);
+int copy_bytes(int from, int to, uint64_t size);

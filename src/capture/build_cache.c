@@ -1,9 +1,10 @@
 #include "src/capture/build_cache.h"
 
 #include "pmu/base/alloc.h"
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
-#include "src/capture/copy.h"
 #include "src/capture/privilege.h"
+#include "src/symbols/kallsyms.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,24 +20,19 @@ struct content {
     size_t size;
 };
 
-static char *link_path(const char *id)
+static bool is_cached(const struct build_id *id, const char *leaf)
 {
-    return xasprintf("%s/.debug/.build-id/%.2s/%s", text_or(getenv("HOME"), ""), id, id + 2);
+    AUTO_FREE char *folder = build_cache_folder();
+    AUTO_FREE char *link = folder ? build_id_path(folder, id) : NULL;
+    AUTO_FREE char *path = link ? xasprintf("%s/%s", link, leaf) : NULL;
+
+    return path && access(path, F_OK) == 0;
 }
 
-static bool is_cached(const char *id, const char *leaf)
+/* From the cache's own folder down. The home directory must exist. */
+static void make_parents(const char *folder, char *path)
 {
-    AUTO_FREE char *link = link_path(id);
-    AUTO_FREE char *path = xasprintf("%s/%s", link, leaf);
-
-    return access(path, F_OK) == 0;
-}
-
-/* Those below the home directory, which must exist. */
-static void make_parents(char *path)
-{
-    for (char *slash = path + strlen(text_or(getenv("HOME"), ""));
-         (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path + strlen(folder); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, S_IRWXU);
         *slash = '/';
@@ -57,7 +53,7 @@ static int put_content(const char *path, const struct content *content)
         return errno;
 
     int error = content->bytes ? write_all(fd, content->bytes, content->size)
-                               : copy_to_end(content->fd, fd);
+                               : copy_bytes(content->fd, fd, TO_THE_END);
     if ((close(fd) != 0 || (!error && rename(temporary, path) != 0)) && !error)
         error = errno;
     if (error)
@@ -65,18 +61,20 @@ static int put_content(const char *path, const struct content *content)
     return error;
 }
 
-static int add_entry(const char *id, const char *name, const char *leaf,
+static int add_entry(const struct build_id *id, const char *name, const char *leaf,
                      const struct content *content)
 {
-    const char *home = text_or(getenv("HOME"), "");
-    AUTO_FREE char *path = xasprintf("%s/.debug/%s/%s/%s", home, name, id, leaf);
-    AUTO_FREE char *target = xasprintf("../../%s/%s", name, id);
-    AUTO_FREE char *link = link_path(id);
+    AUTO_FREE char *folder = build_cache_folder();
 
-    if (*home != '/')
+    if (!folder)
         return ENOENT;
-    make_parents(path);
-    make_parents(link);
+
+    AUTO_FREE char *text = build_id_text(id);
+    AUTO_FREE char *path = xasprintf("%s/%s/%s/%s", folder, name, text, leaf);
+    AUTO_FREE char *target = xasprintf("../../%s/%s", name, text);
+    AUTO_FREE char *link = build_id_path(folder, id);
+    make_parents(folder, path);
+    make_parents(folder, link);
 
     const int error = access(path, F_OK) == 0 ? 0 : put_content(path, content);
     if (error)
@@ -85,26 +83,26 @@ static int add_entry(const char *id, const char *name, const char *leaf,
     return symlink(target, link) == 0 || errno == EEXIST ? 0 : errno;
 }
 
-int cache_file(const char *id, const char *path, int fd)
+int cache_file(const struct build_id *id, const char *path, int fd)
 {
     return is_cached(id, "elf")
                ? 0
                : add_entry(id, path + 1, "elf", &(struct content){fd, true, NULL, 0});
 }
 
-int cache_vdso(const char *id, const void *image, size_t size)
+int cache_vdso(const struct build_id *id, const void *image, size_t size)
 {
     return is_cached(id, "vdso")
                ? 0
                : add_entry(id, "[vdso]", "vdso", &(struct content){-1, false, image, size});
 }
 
-int cache_kallsyms(const char *id)
+int cache_kallsyms(const struct build_id *id)
 {
     if (is_cached(id, "kallsyms"))
         return 0;
 
-    FILE *file = privileged_fopen("/proc/kallsyms");
+    FILE *file = privileged_fopen(KALLSYMS_PATH);
     if (!file)
         return errno;
 

@@ -1,6 +1,5 @@
 #include "src/capture/build_ids.h"
 
-#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/capture/build_cache.h"
@@ -12,27 +11,17 @@
 #include <link.h>
 #include <search.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum {
-    NOTES_LIMIT = 4096,
-    MISC_HAS_ID_SIZE = 1 << 15,
-};
+enum { MISC_HAS_ID_SIZE = 1 << 15 };
 
 struct mapped_file {
     char *path;
     pid_t pid; /* that mapped it first */
     dev_t device;
     uint64_t inode;
-};
-
-struct build_id {
-    uint8_t bytes[BUILD_ID_LIMIT];
-    uint8_t size; /* 0 if there is none */
-    uint8_t reserved[3];
 };
 
 static int compare_paths(const void *left, const void *right)
@@ -75,69 +64,6 @@ void mapped_files_free(struct mapped_files *files)
     files->tree = NULL;
 }
 
-static struct build_id find_in_notes(struct cursor notes)
-{
-    struct build_id id = {0};
-
-    while (notes.left && !id.size) {
-        const uint32_t name_size = take_u32(&notes);
-        const uint32_t size = take_u32(&notes);
-        const uint32_t type = take_u32(&notes);
-        const struct cursor name = take_bytes(&notes, round_up(name_size, 4));
-        const struct cursor value = take_bytes(&notes, round_up(size, 4));
-
-        if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == sizeof ELF_NOTE_GNU &&
-            memcmp(name.bytes, ELF_NOTE_GNU, name_size) == 0) {
-            id.size = (uint8_t)MIN(size, BUILD_ID_LIMIT);
-            memcpy(id.bytes, value.bytes, id.size);
-        }
-    }
-    return id;
-}
-
-static bool read_exactly(int fd, void *bytes, size_t size, uint64_t offset)
-{
-    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
-}
-
-/* Reads a program header of either class. False past the last. */
-static bool read_segment(int fd, unsigned index, Elf64_Phdr *segment)
-{
-    union {
-        Elf32_Ehdr narrow;
-        Elf64_Ehdr wide;
-    } file;
-    Elf32_Phdr narrow;
-
-    if (!read_exactly(fd, &file, sizeof file, 0) || memcmp(&file, ELFMAG, SELFMAG) != 0)
-        return false;
-    if (file.wide.e_ident[EI_CLASS] == ELFCLASS64)
-        return index < file.wide.e_phnum &&
-               read_exactly(fd, segment, sizeof *segment,
-                            file.wide.e_phoff + index * sizeof *segment);
-    if (index >= file.narrow.e_phnum ||
-        !read_exactly(fd, &narrow, sizeof narrow, file.narrow.e_phoff + index * sizeof narrow))
-        return false;
-    *segment = (Elf64_Phdr){
-        .p_type = narrow.p_type, .p_offset = narrow.p_offset, .p_filesz = narrow.p_filesz};
-    return true;
-}
-
-static struct build_id find_in_elf(int fd)
-{
-    struct build_id id = {0};
-    uint8_t notes[NOTES_LIMIT];
-    Elf64_Phdr segment;
-
-    for (unsigned i = 0; !id.size && read_segment(fd, i, &segment); i++) {
-        const size_t size = MIN(segment.p_filesz, sizeof notes);
-
-        if (segment.p_type == PT_NOTE && read_exactly(fd, notes, size, segment.p_offset))
-            id = find_in_notes((struct cursor){.bytes = notes, .left = size});
-    }
-    return id;
-}
-
 /* An overlay shows other numbers than the kernel reported, so only a like device can tell. */
 static bool is_same_file(const struct stat *status, const struct mapped_file *file)
 {
@@ -153,6 +79,7 @@ static void put_entry(struct buffer *section, uint16_t mode, const char *path, s
     const size_t start = record_begin(section, 0, mode | MISC_HAS_ID_SIZE);
     put_u32(section, (uint32_t)-1); /* the host, not a guest */
     put_bytes(section, &id, sizeof id);
+    put_zeros(section, round_up(sizeof id, RECORD_ALIGNMENT) - sizeof id);
     put_padded_text(section, path, STRING_ALIGNMENT);
     record_end(section, start);
 }
@@ -163,15 +90,9 @@ struct listing {
     int cache_error; /* the first, after which nothing more is tried */
 };
 
-/* NULL if nothing is to be cached under this ID. The caller frees it. */
-static char *cache_name(const struct listing *listing, struct build_id id)
+static bool is_to_be_cached(const struct listing *listing, const struct build_id *id)
 {
-    char *text = NULL;
-
-    for (size_t i = 0; listing->job.to_cache && !listing->cache_error && id.size > 1 && i < id.size;
-         i++)
-        text_append(&text, "%02x", id.bytes[i]);
-    return text;
+    return listing->job.to_cache && !listing->cache_error && id->size > 1;
 }
 
 /* Through its process while that lives, as it may be in a container. */
@@ -197,26 +118,20 @@ static void put_file(const void *node, VISIT visit, void *context)
     if (fd < 0)
         return;
 
-    const struct build_id id = find_in_elf(fd);
-    AUTO_FREE char *name = cache_name(listing, id);
-
+    const struct build_id id = build_id_of_file(fd);
     put_entry(listing->section, PERF_RECORD_MISC_USER, file->path, id);
-    if (name)
-        listing->cache_error = cache_file(name, file->path, fd);
+    if (is_to_be_cached(listing, &id))
+        listing->cache_error = cache_file(&id, file->path, fd);
     close(fd);
 }
 
 static void put_kernel(struct listing *listing)
 {
-    size_t size = 0;
-    AUTO_FREE char *notes = read_file("/sys/kernel/notes", MIB, &size);
-    const struct build_id id =
-        find_in_notes((struct cursor){.bytes = (const uint8_t *)notes, .left = notes ? size : 0});
-    AUTO_FREE char *name = cache_name(listing, id);
+    const struct build_id id = build_id_of_running_kernel();
 
     put_entry(listing->section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id);
-    if (name && listing->job.with_kallsyms)
-        listing->cache_error = cache_kallsyms(name);
+    if (is_to_be_cached(listing, &id) && listing->job.with_kallsyms)
+        listing->cache_error = cache_kallsyms(&id);
 }
 
 /* Only if it is cached: given an ID without a copy, perf no longer falls back on its own vdso. */
@@ -230,15 +145,13 @@ static void put_vdso(struct listing *listing)
         const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(image + header->e_phoff) + i;
 
         if (segment->p_type == PT_NOTE)
-            id = find_in_notes(
+            id = build_id_in_notes(
                 (struct cursor){.bytes = image + segment->p_offset, .left = segment->p_filesz});
     }
-
-    AUTO_FREE char *name = image ? cache_name(listing, id) : NULL;
-    if (!name)
+    if (!image || !is_to_be_cached(listing, &id))
         return;
     listing->cache_error =
-        cache_vdso(name, image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+        cache_vdso(&id, image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
     if (!listing->cache_error)
         put_entry(listing->section, PERF_RECORD_MISC_USER, "[vdso]", id);
 }

@@ -1,9 +1,10 @@
 #include "src/capture/kcore.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/capture/copy.h"
-#include "src/capture/kallsyms.h"
+#include "src/capture/privilege.h"
+#include "src/symbols/kallsyms.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,7 +51,7 @@ static void find_code(struct code_ranges *ranges)
 {
     size_t kept = 0;
 
-    kallsyms_each(note_symbol, ranges);
+    kallsyms_each(privileged_fopen(KALLSYMS_PATH), note_symbol, ranges);
     *array_push(&ranges->all) = ranges->image;
     array_sort(&ranges->all, compare_starts);
     array_each (range, &ranges->all) {
@@ -130,10 +131,15 @@ static int copy_code(int kcore, int fd)
     return error;
 }
 
+static int copy_text(int from, int to)
+{
+    return copy_bytes(from, to, TO_THE_END);
+}
+
 static const struct part {
     const char *name;
     int (*copy)(int from, int to);
-} parts[] = {{"kallsyms", copy_to_end}, {"modules", copy_to_end}, {"kcore", copy_code}};
+} parts[] = {{"kallsyms", copy_text}, {"modules", copy_text}, {"kcore", copy_code}};
 
 static int save_part(const char *folder, const struct part *part)
 {

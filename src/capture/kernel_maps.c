@@ -2,8 +2,8 @@
 
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/capture/kallsyms.h"
 #include "src/capture/privilege.h"
+#include "src/symbols/kallsyms.h"
 
 #include <stdio.h>
 
@@ -71,7 +71,7 @@ bool put_kernel_maps(struct buffer *records, uint64_t sample_type)
 {
     struct kernel_map text = {0};
 
-    kallsyms_each(find_kernel_text, &text);
+    kallsyms_each(privileged_fopen(KALLSYMS_PATH), find_kernel_text, &text);
     if (!text.start || !text.size)
         return false;
     put_map(records, sample_type, text);

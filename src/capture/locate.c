@@ -4,7 +4,8 @@
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
 #include "src/capture/code_files.h"
-#include "src/capture/kallsyms.h"
+#include "src/capture/privilege.h"
+#include "src/symbols/kallsyms.h"
 #include "src/symbols/symbols.h"
 
 #include <inttypes.h>
@@ -33,30 +34,12 @@ void code_place_free(struct code_place *place)
 #define refuse(locator, ...) \
     problem_error((locator)->problems, (locator)->place, (locator)->key, __VA_ARGS__)
 
-static bool add_kernel_function(void *context, const struct kernel_symbol *symbol)
-{
-    struct symbol_file *file = context;
-
-    if (is_kernel_code(symbol) && symbol->address) {
-        *array_push(&file->functions) = (struct symbol){.name = xstrdup(symbol->name),
-                                                        .address = symbol->address,
-                                                        .offset = symbol->address,
-                                                        .global = symbol->type == 'T'};
-        if (!file->code_start || same_text(symbol->name, "_stext"))
-            file->code_start = symbol->address;
-        file->code_end = MAX(file->code_end, symbol->address + 4 * KIB);
-    }
-    return true;
-}
-
 /* `path` is NULL for the kernel. Returns why it cannot be read, or NULL. */
 static const char *load(struct symbol_file *file, const char *path)
 {
     if (path)
         return symbol_file_load(file, path);
-    *file = (struct symbol_file){0};
-    kallsyms_each(add_kernel_function, file);
-    symbols_settle(&file->functions, file->code_end);
+    kallsyms_load(privileged_fopen(KALLSYMS_PATH), file);
     return file->functions.count
                ? NULL
                : "its addresses are hidden without CAP_SYSLOG, or while kernel.kptr_restrict is 2";

@@ -1,5 +1,6 @@
 #include "src/perfdata/input.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
 
 #include <errno.h>
@@ -29,15 +30,8 @@ bool input_open_spool(struct input *input, const char *name, struct problems *pr
 
 bool input_append(struct input *input, const void *bytes, size_t size)
 {
-    for (size_t done = 0; done < size && !input->error;) {
-        const ssize_t wrote =
-            TEMP_FAILURE_RETRY(write(input->fd, (const char *)bytes + done, size - done));
-
-        if (wrote < 0)
-            input->error = errno;
-        else
-            done += (size_t)wrote;
-    }
+    if (!input->error)
+        input->error = write_all(input->fd, bytes, size);
     input->size += input->error ? 0 : size;
     return !input->error;
 }

@@ -1,18 +1,12 @@
 #include "src/report/code.h"
 
-#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/symbols/symbols.h"
+#include "src/symbols/kallsyms.h"
 
-#include <elf.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { WHOLE_FILE_LIMIT = 32 };
 
 const char *symbols_obstacle(void)
 {
@@ -33,118 +27,63 @@ static bool is_plain_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
 }
 
-/* Without the zeros that fill it up. Linkers make IDs of 8, 16 or 20 bytes. */
-static size_t id_size(const struct recorded_id *id)
+/* A recording does not tell an ID's size. Linkers make them of 8, 16 or 20 bytes. */
+static struct build_id id_of(const struct binary *binary)
 {
-    size_t size = sizeof id->bytes;
+    struct build_id id = {.size = BUILD_ID_LIMIT};
 
-    while (size > sizeof(uint64_t) && !load_le(id->bytes + size - 4, 4))
-        size -= 4;
-    return size;
+    memcpy(id.bytes, binary->id.bytes, sizeof id.bytes);
+    while (id.size > sizeof(uint64_t) && !load_le(id.bytes + id.size - 4, 4))
+        id.size -= 4;
+    return id;
 }
 
-/* Linkers put the note near the start, where it is found without reading any symbols. */
-static bool find_early_id(const char *path, struct recorded_id *id)
+static bool is_build_of(const struct binary *binary, struct build_id id)
 {
-    const uint32_t wanted[] = {NT_GNU_BUILD_ID, htole32(0x554e47)}; /* the type, then "GNU" */
-    uint8_t start[8 * KIB + sizeof *id] = {0};
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const ssize_t size = fd >= 0 ? read(fd, start, 8 * KIB) : 0;
-    const uint8_t *note = size > 0 ? memmem(start, (size_t)size, wanted, sizeof wanted) : NULL;
-    uint32_t length;
-
-    if (fd >= 0)
-        close(fd);
-    if (!note || note < start + sizeof length)
-        return false;
-    memcpy(&length, note - sizeof length, sizeof length);
-    memcpy(id->bytes, note + sizeof wanted, MIN(length, sizeof *id));
-    return true;
+    return id.size && memcmp(id.bytes, binary->id.bytes, sizeof id.bytes) == 0;
 }
 
-static bool has_id(const struct symbol_file *file, const struct recorded_id *id)
+static enum binary_state check_file(const char *path, const struct binary *binary)
 {
-    struct recorded_id own = {0};
+    const int fd = is_plain_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
-    memcpy(own.bytes, file->build_id, file->build_id_size);
-    return memcmp(&own, id, sizeof own) == 0;
-}
-
-static enum binary_state check_file(const char *path, const struct recorded_id *id,
-                                    struct patience *patience)
-{
-    struct recorded_id own = {0};
-    struct symbol_file file;
-
-    if (!is_plain_file(path) || access(path, R_OK) != 0)
+    if (fd < 0)
         return BINARY_MISSING;
-    if (find_early_id(path, &own))
-        return memcmp(&own, id, sizeof own) == 0 ? BINARY_MATCHES : BINARY_CHANGED;
-    if (patience->whole_files++ >= WHOLE_FILE_LIMIT)
-        return BINARY_UNCHECKED;
 
-    const bool matches = !symbol_file_load(&file, path) && has_id(&file, id);
-    symbol_file_free(&file);
+    const bool matches = is_build_of(binary, build_id_of_file(fd));
+    close(fd);
     return matches ? BINARY_MATCHES : BINARY_CHANGED;
 }
 
-static char *path_in_cache(const struct recorded_id *id)
+/* NULL if it is not there. The caller frees it. */
+static char *find_in_cache(const struct binary *binary)
 {
-    char *path = xasprintf("%s/.debug/.build-id/", text_or(secure_getenv("HOME"), ""));
+    const struct build_id id = id_of(binary);
+    AUTO_FREE char *folder = build_cache_folder();
+    AUTO_FREE char *entry = folder ? build_id_path(folder, &id) : NULL;
+    AUTO_FREE char *path = entry ? xasprintf("%s/elf", entry) : NULL;
 
-    for (size_t i = 0; i < id_size(id); i++)
-        text_append(&path, "%02x%s", id->bytes[i], i ? "" : "/");
-    text_append(&path, "/elf");
-    return path;
+    return path && check_file(path, binary) == BINARY_MATCHES ? xstrdup(path) : NULL;
 }
 
-enum binary_state find_binary(const struct binary *binary, char **path, struct patience *patience)
+enum binary_state find_binary(const struct binary *binary, char **path)
 {
     if (binary->in_kernel || binary->path[0] != '/' || !binary_has_id(binary))
         return BINARY_UNCHECKED;
 
-    const enum binary_state state = check_file(binary->path, &binary->id, patience);
-    char *place = state == BINARY_MATCHES ? xstrdup(binary->path) : path_in_cache(&binary->id);
-    if (state != BINARY_MATCHES && check_file(place, &binary->id, patience) != BINARY_MATCHES) {
-        free(place);
-        return state;
-    }
-    *path = place;
-    return BINARY_MATCHES;
-}
-
-static void read_kallsyms(const char *path, symbol_list *functions)
-{
-    FILE *file = fopen(path, "re");
-    char line[1024];
-
-    while (file && fgets(line, sizeof line, file)) {
-        const char *rest = line;
-        uint64_t address;
-
-        if (scan_digits(&rest, 16, &address) && address && strlen(rest) > strlen(" T ") &&
-            strchr("TtWw", rest[1]))
-            *array_push(functions) =
-                (struct symbol){.name = xstrndup(rest + 3, strcspn(rest + 3, " \t\n")),
-                                .offset = address,
-                                .global = rest[1] == 'T'};
-    }
-    if (file)
-        fclose(file);
-    symbols_settle(functions, 0);
+    const enum binary_state state = check_file(binary->path, binary);
+    *path = state == BINARY_MATCHES ? xstrdup(binary->path) : find_in_cache(binary);
+    return *path ? BINARY_MATCHES : state;
 }
 
 /* The running kernel will do if it is the same build, and still lies where it lay. */
 static void load_running_kernel(const struct mapping *text, struct symbol_file *file)
 {
     const char *anchor = text_after(text->binary->path, "[kernel.kallsyms]");
-    const struct recorded_id *id = &text->binary->id;
-    size_t size;
-    AUTO_FREE char *notes = read_file("/sys/kernel/notes", MIB, &size);
 
-    if (!notes || !binary_has_id(text->binary) || !memmem(notes, size, id->bytes, id_size(id)))
+    if (!is_build_of(text->binary, build_id_of_running_kernel()))
         return;
-    read_kallsyms("/proc/kallsyms", &file->functions);
+    kallsyms_load(fopen(KALLSYMS_PATH, "re"), file);
     array_each (symbol, &file->functions) {
         if (symbol->offset == text->offset && same_text(symbol->name, anchor))
             return;
@@ -155,7 +94,7 @@ static void load_running_kernel(const struct mapping *text, struct symbol_file *
 static void load_kernel(const struct recording *recording, struct symbol_file *file)
 {
     if (recording->kallsyms) {
-        read_kallsyms(recording->kallsyms, &file->functions);
+        kallsyms_load(fopen(recording->kallsyms, "re"), file);
         return;
     }
     array_each (mapping, &recording->maps.mappings) {
@@ -168,15 +107,15 @@ static void load_kernel(const struct recording *recording, struct symbol_file *f
 
 /* False if the file is not there under this name. */
 static bool load_symbols(const struct recording *recording, const struct binary *binary,
-                         struct symbol_file *file, struct patience *patience)
+                         struct symbol_file *file)
 {
     AUTO_FREE char *path = NULL;
 
     if (binary->in_kernel)
         load_kernel(recording, file);
-    else if (find_binary(binary, &path, patience) != BINARY_MATCHES)
+    else if (find_binary(binary, &path) != BINARY_MATCHES)
         return false;
-    else if (symbol_file_load(file, path) || !has_id(file, &binary->id))
+    else if (symbol_file_load(file, path) || !is_build_of(binary, file->id))
         symbol_file_free(file);
     return true;
 }
@@ -215,7 +154,6 @@ static void place(const struct maps *maps, struct location *location)
 void name_locations(const struct recording *recording, location_list *locations)
 {
     struct symbol_file file = {0};
-    struct patience patience = {0};
     const struct binary *tried = NULL;
     bool is_loaded = false;
 
@@ -228,8 +166,8 @@ void name_locations(const struct recording *recording, location_list *locations)
 
         if (binary && binary != tried && !(is_loaded && compare_tables(binary, tried) == 0)) {
             symbol_file_free(&file);
-            is_loaded = recording_goes_on(recording, 1, 1) &&
-                        load_symbols(recording, binary, &file, &patience);
+            is_loaded =
+                recording_goes_on(recording, 1, 1) && load_symbols(recording, binary, &file);
             tried = binary;
         }
 

@@ -28,13 +28,8 @@ enum binary_state {
     BINARY_CHANGED,
 };
 
-/* Starts zeroed. It bounds the time that a recording can cost by naming large files. */
-struct patience {
-    unsigned whole_files; /* that were read to find their build IDs */
-};
-
 /* If it matches, `path` gets its place, for the caller to free. */
-enum binary_state find_binary(const struct binary *binary, char **path, struct patience *patience);
+enum binary_state find_binary(const struct binary *binary, char **path);
 
 /* Why this build cannot read symbols, or NULL. */
 const char *symbols_obstacle(void);

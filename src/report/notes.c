@@ -25,11 +25,10 @@ static void note_files(remark_list *notes, const char *kind, struct file_count f
 static void note_binaries(remark_list *notes, const struct recording *recording)
 {
     struct file_count by_state[BINARY_CHANGED + 1] = {0};
-    struct patience patience = {0};
 
     array_each (binary, &recording->maps.binaries) {
         AUTO_FREE char *path = NULL;
-        struct file_count *files = &by_state[find_binary(*binary, &path, &patience)];
+        struct file_count *files = &by_state[find_binary(*binary, &path)];
 
         if (!files->count++)
             files->first = (*binary)->path;

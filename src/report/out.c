@@ -1,11 +1,9 @@
 #include "src/report/out.h"
 
+#include "pmu/base/file.h"
 #include "src/decode/line.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum { USUAL_CAPACITY = 128 * 1024, ESCAPE_ROOM = 32 };
 
@@ -25,18 +23,10 @@ void out_free(struct out *out)
     free(out->bytes);
 }
 
-static void write_all(struct out *out, const char *bytes, size_t size)
+static void write_out(struct out *out, const char *bytes, size_t size)
 {
-    for (size_t done = 0; done < size && !out->error;) {
-        const ssize_t wrote = write(out->fd, bytes + done, size - done);
-
-        if (wrote >= 0)
-            done += (size_t)wrote;
-        else if (errno == EAGAIN) /* a traced command can leave the terminal non-blocking */
-            poll(&(struct pollfd){.fd = out->fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            out->error = errno;
-    }
+    if (!out->error)
+        out->error = write_all(out->fd, bytes, size);
 }
 
 bool out_flush(struct out *out)
@@ -44,7 +34,7 @@ bool out_flush(struct out *out)
     if (out->pass_on)
         out->pass_on(out);
     else
-        write_all(out, out->bytes, out->used);
+        write_out(out, out->bytes, out->used);
     out->used = 0;
     return !out->error;
 }
@@ -52,7 +42,7 @@ bool out_flush(struct out *out)
 void out_write_through(struct out *out, const char *bytes, size_t size)
 {
     out_flush(out);
-    write_all(out, bytes, size);
+    write_out(out, bytes, size);
 }
 
 void out_bytes(struct out *out, const char *bytes, size_t size)

@@ -46,22 +46,6 @@ static void close_elf(const struct opened *opened)
         close(opened->fd);
 }
 
-static void read_build_id(struct symbol_file *file, Elf_Data *notes)
-{
-    size_t name, value;
-    GElf_Nhdr note;
-
-    for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &value));) {
-        const char *bytes = notes->d_buf;
-
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
-            memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0) {
-            file->build_id_size = MIN(note.n_descsz, sizeof file->build_id);
-            memcpy(file->build_id, bytes + value, file->build_id_size);
-        }
-    }
-}
-
 static Elf_Data *content_of(Elf *elf, const GElf_Phdr *segment, Elf_Type type)
 {
     return elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz, type);
@@ -78,9 +62,6 @@ static void read_segments(struct loading *loading, Elf *elf)
                 file->code_start = segment.p_offset;
             file->code_end = MAX(file->code_end, segment.p_offset + segment.p_filesz);
             *array_push(&loading->code) = segment;
-        } else if (segment.p_type == PT_NOTE && !file->build_id_size) {
-            read_build_id(
-                file, content_of(elf, &segment, segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
         } else if (segment.p_type == PT_INTERP && !file->interpreter) {
             const Elf_Data *text = content_of(elf, &segment, ELF_T_BYTE);
 
@@ -150,13 +131,9 @@ static bool read_table(const struct loading *loading, Elf *elf, GElf_Word type)
 
 static bool read_debug_file(const struct loading *loading)
 {
-    const struct symbol_file *file = loading->file;
-    AUTO_FREE char *path = xstrdup("/usr/lib/debug/.build-id/");
+    AUTO_FREE char *stem = build_id_path("/usr/lib/debug", &loading->file->id);
+    AUTO_FREE char *path = xasprintf("%s.debug", stem);
     struct opened debug;
-
-    for (size_t i = 0; i < file->build_id_size; i++)
-        text_append(&path, "%02x%s", file->build_id[i], i ? "" : "/");
-    text_append(&path, ".debug");
 
     const bool found = !open_elf(&debug, path) && read_table(loading, debug.elf, SHT_SYMTAB);
     close_elf(&debug);
@@ -190,6 +167,7 @@ const char *symbol_file_load(struct symbol_file *file, const char *path)
     *file = (struct symbol_file){0};
     if (!fault) {
         loading.has_thumb_bit = gelf_getehdr(opened.elf, &header) && header.e_machine == EM_ARM;
+        file->id = build_id_of_file(opened.fd);
         read_segments(&loading, opened.elf);
         read_table(&loading, opened.elf, SHT_DYNSYM);
         file->stripped =

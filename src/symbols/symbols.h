@@ -1,10 +1,8 @@
-/* The functions of an ELF file, by where they lie in it. This is all of auxcap that knows libelf.
- */
+/* The functions of an ELF file, by where they lie in it. Nothing else in auxcap knows libelf. */
 #pragma once
 
 #include "pmu/base/array.h"
-
-enum { SYMBOL_BUILD_ID_LIMIT = 20 };
+#include "src/symbols/build_id.h"
 
 struct symbol {
     char *name; /* without its version */
@@ -23,8 +21,7 @@ struct symbol_file {
     symbol_list functions;         /* by offset; of the names for one place, the plainest is last */
     bool stripped;                 /* only what it exports is known */
     uint64_t code_start, code_end; /* the offsets that span its executable segments */
-    uint8_t build_id[SYMBOL_BUILD_ID_LIMIT];
-    size_t build_id_size;
+    struct build_id id;
 
     /* How it finds its libraries. Both strings may be NULL. */
     string_list needed;

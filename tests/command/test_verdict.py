@@ -5,7 +5,7 @@ import struct
 
 from support import coresight, perfdata
 from support.case import WORKLOAD, Case
-from support.elf import build_id
+from support.elf import build_id, file_with_id
 from support.traces import LOAD, OVF, PSB, PSBEND, TAKEN, spe_record, tsc
 
 SOUND = PSB + PSBEND + TAKEN * 6
@@ -195,6 +195,16 @@ class Notes(VerdictCase):
         cached = f".debug/.build-id/{recorded[:1].hex()}/{recorded[1:].hex()}/elf"
         self.write(cached, WORKLOAD.read_bytes())
         self.assertEqual(self.notes(builder), {})
+
+    def test_a_binary_of_any_class_and_byte_order(self):
+        for wide in (False, True):
+            for order in "<>":
+                program = self.write("program", file_with_id(b"12345678", wide, order))
+                self.assertEqual(build_id(program), b"12345678")
+                for recorded, notes in ((b"12345678", {}), (b"12345679", {"binary_changed": 1})):
+                    builder = sound()
+                    builder.map(program, 0x400000, 4096, build_id=recorded)
+                    self.assertEqual(self.notes(builder), notes)
 
     def test_throttling(self):
         builder = sound()

@@ -1,5 +1,6 @@
-"""What binutils says about a program."""
+"""What binutils says about a program, and files that have nothing but a build ID."""
 import re
+import struct
 import subprocess
 
 
@@ -20,3 +21,16 @@ def code_segment(path):
     pattern = r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E"
     offset, address, size = re.search(pattern, tool("readelf", "-lW", path)).groups()
     return int(address, 16), int(size, 16), int(offset, 16)
+
+
+def file_with_id(value, wide, order):
+    word, header_size, entry_size = ("Q", 64, 56) if wide else ("I", 52, 32)
+    note = struct.pack(f"{order}3I", 4, len(value), 3) + b"GNU\0" + value
+    place = (header_size + entry_size, 0, 0, len(note), 0)
+    return (
+        struct.pack("4s3B9x", b"\x7fELF", 1 + wide, 1 + (order == ">"), 1)
+        + struct.pack(f"{order}2HI3{word}I", 2, 0, 1, 0, header_size, 0, 0)
+        + struct.pack(f"{order}6H", header_size, entry_size, 1, 0, 0, 0)
+        + struct.pack(order + ("I4x6Q" if wide else "6I4xI"), 4, *place, 4)
+        + note
+    )
