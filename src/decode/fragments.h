@@ -41,6 +41,9 @@ struct fragment_sink {
     void *context;
     bool wants_text; /* without it, packets have only a kind, which is much quicker */
     void (*packet)(void *context, const struct packet *packet, int32_t cpu);
+
+    /* If given, a source's bytes before its first sync point are added here, and make no packet. */
+    uint64_t *skipped_bytes;
 };
 
 struct fragment_decoder {

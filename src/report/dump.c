@@ -147,9 +147,9 @@ static bool finish_page(void *work, const struct piece *piece)
 {
     struct page *page = work;
 
-    if (piece->skipped && piece->to > piece->from && !page->dump->options->json)
+    if (piece->skipped_bytes && !page->dump->options->json && !page->dump->filters_packets)
         out_line(page->out, ". ... %" PRIu64 " bytes before the first sync point are skipped",
-                 piece->to - piece->from);
+                 piece->skipped_bytes);
     if (page->out == &page->held)
         pass_on(page);
     return wants_more(page);

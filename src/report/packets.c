@@ -162,8 +162,10 @@ static void decode_bytes(struct decoding *decoding)
         progress->position = MIN(piece->from + progress->borrowed, chunk->size);
         progress->borrowed -= progress->position - piece->from;
     }
-    if (piece->skipped)
+    if (piece->skipped) {
+        decoding->piece.skipped_bytes = piece->to - piece->from;
         return;
+    }
     decode_up_to(decoding, piece->to, piece->unbroken_to);
 
     const bool ends_run =
@@ -191,6 +193,9 @@ static void decode_fragment(struct decoding *decoding)
     const struct fragment_decoder *decoder = decoding->decoder->fragments;
     const struct piece *piece = &decoding->piece;
     const bool wants_text = decoding->sink->heading;
+    const struct fragment_sink sink = {
+        decoding, wants_text, take_fragment_packet,
+        decoding->recording->facts.snapshots ? &decoding->piece.skipped_bytes : NULL};
     void *session = decoding->recording->session;
     char line[PACKET_TEXT_LIMIT];
 
@@ -200,8 +205,7 @@ static void decode_fragment(struct decoding *decoding)
         decoding->sink->heading(
             decoding->context, line,
             (size_t)(decoder->write_heading(session, line, &piece->fragment) - line));
-    decoder->begin(decoding->reader, &piece->fragment,
-                   &(struct fragment_sink){decoding, wants_text, take_fragment_packet});
+    decoder->begin(decoding->reader, &piece->fragment, &sink);
     for (uint64_t from = piece->from; from < piece->to && !decoding->ended; from += FEED_SIZE) {
         const size_t size = MIN(piece->to - from, FEED_SIZE);
         const uint8_t *bytes = view(decoding, from, size);
@@ -215,6 +219,7 @@ void decoding_run(struct decoding *decoding)
 {
     decoding->fault = NULL;
     decoding->ended = false;
+    decoding->piece.skipped_bytes = 0;
     if (!decoding->decoder->fragments)
         decode_bytes(decoding);
     else if (decoding->recording->session && decoding->piece.fragment.size)

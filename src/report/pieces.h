@@ -23,6 +23,7 @@ struct piece {
     bool ends_at_gap;
     bool skipped;             /* it lies before the first sync point of a snapshot or sample */
     struct fragment fragment; /* for such a format; it can be empty */
+    uint64_t skipped_bytes;   /* known once it has been decoded */
 };
 
 struct cutter {
@@ -39,8 +40,7 @@ struct cutter {
     size_t fragment;
 };
 
-/* A piece runs on from `piece_size` to the next sync point, if one is near. `decoder` may be NULL.
- */
+/* A piece runs on from `piece_size` to a sync point, if one is near. `decoder` may be NULL. */
 struct cutter cutter_begin(struct recording *recording, const struct decoder *decoder,
                            uint64_t piece_size);
 

@@ -219,13 +219,12 @@ static bool finish_sheet(void *work, const struct piece *piece)
     const struct gleanings *gleanings = &sheet->gleanings;
     struct counting *counting = sheet->counting;
     struct tally *tally = counting->tally;
-    const uint64_t skipped = piece->skipped ? piece->to - piece->from : 0;
 
     add_makers(tally, sheet, piece->chunk->owner);
 
     struct tally_row *row = tally_find_row(tally, piece->chunk->owner);
-    row->skipped_bytes += skipped;
-    tally->total.skipped_bytes += skipped;
+    row->skipped_bytes += piece->skipped_bytes;
+    tally->total.skipped_bytes += piece->skipped_bytes;
     add_packets(row, gleanings->packets);
     add_packets(&tally->total, gleanings->packets);
     add_topics(tally, sheet, piece->chunk);

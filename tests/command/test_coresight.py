@@ -6,6 +6,7 @@ from support import perfdata
 from support.case import Case
 from support.coresight import (
     ETE,
+    ETM3,
     RAW,
     SYNC,
     Recording,
@@ -78,6 +79,30 @@ class Fragments(CoreSightCase):
             SYNC + address(1) + b"\x9d\x00", address(2), SYNC + address(3), flags=RAW
         )
         self.assertEqual(self.makers(recording), [(1, 0), (3, 0)])
+
+    def test_a_snapshots_bytes_before_each_sources_sync_point_are_skipped(self):
+        atoms = b"\xf6" * 21
+        etm3, ptm = ((ETM3, [0, 0x10, 0, version]) for version in (0x410CF250, 0x411CF312))
+        for tracers, flags, data, skipped in (
+            ([etm4(0x10)], RAW, atoms + SYNC + address(1), 21),
+            ([etm3], RAW, atoms + bytes(5) + b"\x80\x84", 21),
+            ([ptm], RAW, atoms + bytes(5) + b"\x80\x84", 21),
+            (
+                [etm4(0x10), etm4(0x12)],
+                0,
+                frames(0x10, atoms + SYNC) + frames(0x12, atoms[:5] + SYNC),
+                26,
+            ),
+        ):
+            for snapshots in (False, True):
+                recording = Recording(tracers, snapshots=snapshots)
+                recording.fragments(data, flags=flags)
+                summary = self.json("summary", self.save(recording))
+                text = self.auxcap("dump").stdout
+                self.assertEqual(summary["skipped_bytes"], skipped * snapshots)
+                self.assertEqual(summary["sync_points"], len(tracers))
+                self.assertEqual(bool(re.search("NOT_?SYNC", text + str(summary))), not snapshots)
+                self.assertEqual(f" {skipped} bytes before the first sync" in text, snapshots)
 
     def test_bytes_that_no_fragment_covers_are_reported(self):
         recording = Recording([etm4(0x10)])

@@ -34,9 +34,9 @@ def frames(trace_id, data):
 
 
 class Recording(perfdata.Builder):
-    def __init__(self, tracers, version=1):
+    def __init__(self, tracers, version=1, snapshots=False):
         """`tracers` has a (magic, registers) pair for each CPU."""
-        words = [version, self.PMU_TYPE << 32 | len(tracers), 0]
+        words = [version, self.PMU_TYPE << 32 | len(tracers), int(snapshots)]
         for cpu, (magic, registers) in enumerate(tracers):
             words += [magic, cpu, *([len(registers)] if version else []), *registers]
         super().__init__(3, words, pmu="cs_etm", arch="aarch64")

@@ -13,7 +13,7 @@ enum { LISTER_LIMIT = 2 }; /* that a reader keeps: one takes some 40 KiB for eac
 struct cached_lister {
     const struct id_map *map;
     const struct source *raw_source;
-    bool with_lines;
+    struct lister_options options;
     struct lister *lister;
 };
 
@@ -129,6 +129,11 @@ static void pass_on(void *context, struct listed_packet *listed)
     reader->sink.packet(reader->sink.context, &packet, listed->source->cpu);
 }
 
+static void skip(void *reader, size_t size)
+{
+    *((struct reader *)reader)->sink.skipped_bytes += size;
+}
+
 /* The queues of one sink have equal maps. */
 static bool is_same_map(const struct id_map *left, const struct id_map *right)
 {
@@ -141,22 +146,22 @@ static struct lister *find_lister(struct reader *reader, struct cached_lister wa
         const struct cached_lister *cached = &reader->listers[i];
 
         if (is_same_map(cached->map, wanted.map) && cached->raw_source == wanted.raw_source &&
-            cached->with_lines == wanted.with_lines)
+            memcmp(&cached->options, &wanted.options, sizeof wanted.options) == 0)
             return cached->lister;
     }
 
     struct cached_lister *oldest = &reader->listers[reader->listers_made++ % LISTER_LIMIT];
     lister_destroy(oldest->lister);
     *oldest = wanted;
-    oldest->lister = lister_create(wanted.map, wanted.raw_source, wanted.with_lines,
-                                   (struct lister_output){reader, kind_of, pass_on});
+    oldest->lister = lister_create(wanted.map, wanted.raw_source, wanted.options,
+                                   (struct lister_output){reader, kind_of, pass_on, skip});
     return oldest->lister;
 }
 
 static void begin(void *opened, const struct fragment *fragment, const struct fragment_sink *sink)
 {
     struct reader *reader = opened;
-    struct cached_lister wanted = {.with_lines = sink->wants_text};
+    struct cached_lister wanted = {.options = {sink->wants_text, sink->skipped_bytes != NULL}};
 
     if (fragment->raw)
         wanted.raw_source = source_of_raw(&reader->session->sources, fragment->cpu);

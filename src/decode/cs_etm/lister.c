@@ -48,7 +48,7 @@ struct kept_text {
 struct lister {
     dcd_tree_handle_t tree;
     bool framed;
-    bool with_lines;
+    struct lister_options options;
     struct lister_output output;
     struct channel channels[TRACE_ID_LIMIT];
     uint8_t kinds[PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
@@ -105,7 +105,7 @@ static const char *recall_text(const struct channel *channel, const void *packet
 {
     const struct text_key key = key_of(channel, packet);
 
-    if (!key.form || !channel->lister->with_lines)
+    if (!key.form || !channel->lister->options.with_lines)
         return packet_text(channel, packet, room, LINE_LIMIT);
 
     const uint64_t hash = (key.value ^ key.form << 24) * UINT64_C(0x9e3779b97f4a7c15);
@@ -116,6 +116,31 @@ static const char *recall_text(const struct channel *channel, const void *packet
     return kept->text;
 }
 
+/* Every protocol's packet starts with its type. */
+static unsigned type_of(const void *packet)
+{
+    return *(const unsigned *)packet;
+}
+
+static bool is_unsynced(const struct channel *channel, const void *packet)
+{
+    static const unsigned types[PROTOCOL_COUNT] = {ETM3_PKT_NOTSYNC, PTM_PKT_NOTSYNC,
+                                                   ETM4_PKT_I_NOTSYNC, ETM4_PKT_I_NOTSYNC};
+
+    return type_of(packet) == types[channel->source->protocol];
+}
+
+/* Only a monitor is told a packet's size. */
+static void watch_bytes(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+                        const void *packet, uint32_t size, const uint8_t *bytes)
+{
+    const struct channel *channel = context;
+
+    (void)index, (void)bytes;
+    if (operation == OCSD_OP_DATA && is_unsynced(channel, packet))
+        channel->lister->output.skip(channel->lister->output.context, size);
+}
+
 static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
                                         ocsd_trc_index_t index, const void *packet)
 {
@@ -124,19 +149,18 @@ static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t 
     char room[LINE_LIMIT];
     const char *text = NULL;
 
-    if (operation != OCSD_OP_DATA)
+    if (operation != OCSD_OP_DATA ||
+        (lister->options.skips_unsynced && is_unsynced(channel, packet)))
         return OCSD_RESP_CONT;
 
-    /* Every protocol's packet starts with its type. */
-    uint8_t *kind =
-        &lister->kinds[channel->source->protocol][*(const unsigned *)packet % TYPE_LIMIT];
-    if (lister->with_lines || !*kind)
+    uint8_t *kind = &lister->kinds[channel->source->protocol][type_of(packet) % TYPE_LIMIT];
+    if (lister->options.with_lines || !*kind)
         text = recall_text(channel, packet, room);
     if (!*kind)
         *kind = lister->output.kind_of(lister->output.context, text, strcspn(text, " :["));
     lister->output.packet(lister->output.context,
                           &(struct listed_packet){channel->source, *kind, channel->trace_id, index,
-                                                  lister->with_lines ? text : NULL});
+                                                  lister->options.with_lines ? text : NULL});
     return OCSD_RESP_CONT;
 }
 
@@ -182,19 +206,23 @@ static void add_decoder(struct lister *lister, const struct source *source, uint
 
     *channel = (struct channel){lister, source, id};
     if (library.ocsd_dt_create_decoder(lister->tree, name, OCSD_CREATE_FLG_PACKET_PROC, &config,
-                                       &handle) == OCSD_OK)
-        library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_SINK,
-                                               take_packet, channel);
+                                       &handle) != OCSD_OK)
+        return;
+    library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_SINK,
+                                           take_packet, channel);
+    if (lister->options.skips_unsynced)
+        library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_MON,
+                                               watch_bytes, channel);
 }
 
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             bool with_lines, struct lister_output output)
+                             struct lister_options options, struct lister_output output)
 {
-    struct lister *lister =
-        xcalloc(1, sizeof *lister + (with_lines ? sizeof *lister->texts << KEPT_TEXT_BITS : 0));
+    const size_t text_room = options.with_lines ? sizeof(struct kept_text) << KEPT_TEXT_BITS : 0;
+    struct lister *lister = xcalloc(1, sizeof *lister + text_room);
 
     lister->framed = map;
-    lister->with_lines = with_lines;
+    lister->options = options;
     lister->output = output;
     pthread_mutex_lock(&library_lock);
     /* The driver marks lost data with a frame of four syncs. */

@@ -14,10 +14,16 @@ struct listed_packet {
     const char *text; /* OpenCSD's, which starts with its name; NULL unless asked for */
 };
 
+struct lister_options {
+    bool with_lines;
+    bool skips_unsynced; /* else OpenCSD makes packets of them */
+};
+
 struct lister_output {
     void *context;
     uint8_t (*kind_of)(void *context, const char *name, size_t length); /* asked once for each */
     void (*packet)(void *context, struct listed_packet *packet);
+    void (*skip)(void *context, size_t size);
 };
 
 struct lister;
@@ -25,10 +31,9 @@ struct lister;
 /* Why OpenCSD cannot be used, or NULL. Call this first: the library is loaded only when needed. */
 const char *lister_load(void);
 
-/* For frames, with a decoder for each ID in `map`; or, if that is NULL, for one source's raw trace.
- */
+/* For frames, with a decoder for each ID in `map`; if that is NULL, for one source's raw trace. */
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             bool with_lines, struct lister_output output);
+                             struct lister_options options, struct lister_output output);
 void lister_destroy(struct lister *lister);
 
 /* Forgets all that came before. */
