@@ -33,6 +33,7 @@ test-vm: $(O)/auxcap $(WORKLOAD)
 	$(Q)$(RUN_TESTS) vm $(ONLY)
 
 $(O)/tests/unit/test_pt_decoder: LDLIBS += -lipt
+$(O)/tests/unit/test_writer: LDLIBS += -Wl,--wrap=pwritev64
 $(UNIT_TESTS): %: %.o $(CORE_OBJECTS)
 	@echo "  LINK  $@"
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS) -lcmocka

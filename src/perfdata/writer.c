@@ -19,8 +19,10 @@ struct writer {
     int fd;
     bool is_pipe;
     pthread_mutex_t pipe_lock; /* held throughout an append to a pipe */
-    pthread_mutex_t lock; /* guards what follows, but is not held while appended data is written */
+    pthread_mutex_t header_lock;
     struct file_header header;
+
+    pthread_mutex_t lock; /* guards what follows, and is never held during a write */
     uint64_t claimed_end;
     uint64_t failed_at; /* the lowest offset of a failed write */
     struct claim *claims;
@@ -84,11 +86,20 @@ static uint64_t intact_end(const struct writer *writer)
     return end;
 }
 
+/* For a write that is no append. Returns whether the file is still sound. */
+static bool note_result(struct writer *writer, int error)
+{
+    pthread_mutex_lock(&writer->lock);
+    note_failure(writer, error, writer->claimed_end);
+
+    const bool healthy = !writer->error;
+    pthread_mutex_unlock(&writer->lock);
+    return healthy;
+}
+
 static void write_header(struct writer *writer)
 {
-    const int error = write_block(writer->fd, &writer->header, sizeof writer->header, 0);
-
-    note_failure(writer, error, writer->claimed_end);
+    note_result(writer, write_block(writer->fd, &writer->header, sizeof writer->header, 0));
 }
 
 struct writer *writer_start(int fd, const written_event_list *events)
@@ -108,6 +119,7 @@ struct writer *writer_start(int fd, const written_event_list *events)
     }
     *writer = (struct writer){
         .fd = fd,
+        .header_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .header = {.magic = PERF_FILE_MAGIC,
                    .size = sizeof writer->header,
@@ -118,7 +130,7 @@ struct writer *writer_start(int fd, const written_event_list *events)
         .failed_at = UINT64_MAX,
     };
     put_bytes(&start, attrs.bytes, attrs.size);
-    note_failure(writer, write_block(fd, start.bytes, start.size, 0), writer->claimed_end);
+    note_result(writer, write_block(fd, start.bytes, start.size, 0));
     write_header(writer);
     buffer_free(&attrs);
     buffer_free(&start);
@@ -226,31 +238,32 @@ bool writer_append_trace(struct writer *writer, struct auxtrace_record record, s
 
 bool writer_rewrite(struct writer *writer, uint64_t position, const struct buffer *bytes)
 {
-    pthread_mutex_lock(&writer->lock);
-
     const uint64_t offset = writer->header.data.offset + position;
-    if (!writer->is_pipe)
-        note_failure(writer, write_block(writer->fd, bytes->bytes, bytes->size, offset),
-                     writer->claimed_end);
 
-    const bool healthy = !writer->error;
-    pthread_mutex_unlock(&writer->lock);
-    return healthy;
+    return note_result(
+        writer, writer->is_pipe ? 0 : write_block(writer->fd, bytes->bytes, bytes->size, offset));
 }
 
-bool writer_checkpoint(struct writer *writer)
+static void update_header(struct writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
 
     const uint64_t size = intact_end(writer) - writer->header.data.offset;
-    if (size != writer->header.data.size && !writer->is_pipe) {
+    pthread_mutex_unlock(&writer->lock);
+    if (size != writer->header.data.size) {
         writer->header.data.size = size;
         write_header(writer);
     }
+}
 
-    const bool healthy = !writer->error;
-    pthread_mutex_unlock(&writer->lock);
-    return healthy;
+bool writer_checkpoint(struct writer *writer)
+{
+    /* Rather than wait for another thread's write, it leaves the news to the next checkpoint. */
+    if (!writer->is_pipe && pthread_mutex_trylock(&writer->header_lock) == 0) {
+        update_header(writer);
+        pthread_mutex_unlock(&writer->header_lock);
+    }
+    return note_result(writer, 0);
 }
 
 uint64_t writer_size(struct writer *writer)
@@ -326,8 +339,7 @@ static void cut_torn_write(const struct writer *writer, uint64_t data_end)
     (void)!ftruncate(writer->fd, (off_t)data_end);
 }
 
-/* The index alone, as far back in the trace as it takes to fit. The first record is never given up.
- */
+/* The index alone, as far back in the trace as it takes to fit. The first record always stays. */
 static void squeeze_in_index(struct writer *writer, uint64_t data_end)
 {
     const word_list *offsets = &writer->trace_offsets;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,6 +25,27 @@ struct fixture {
     struct writer *writer;
     uint32_t next_thread;
 };
+
+/* A slow disk: the linker sends the writer's calls here, and one of them waits to be released. */
+static struct {
+    off_t offset; /* -1 for none */
+    sem_t reached;
+    sem_t released;
+} stall = {.offset = -1};
+
+ssize_t real_pwritev(int fd, const struct iovec *parts, int count,
+                     off_t offset) __asm__("__real_pwritev64");
+ssize_t slow_pwritev(int fd, const struct iovec *parts, int count,
+                     off_t offset) __asm__("__wrap_pwritev64");
+
+ssize_t slow_pwritev(int fd, const struct iovec *parts, int count, off_t offset)
+{
+    if (__sync_bool_compare_and_swap(&stall.offset, offset, -1)) {
+        sem_post(&stall.reached);
+        sem_wait(&stall.released);
+    }
+    return real_pwritev(fd, parts, count, offset);
+}
 
 static void start_file(struct fixture *fixture)
 {
@@ -115,7 +137,7 @@ TEST(threads_never_expose_a_hole)
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, feed, &fixture), 0);
     while (check_file(&fixture) < THREADS * CHUNKS_PER_THREAD)
-        ;
+        writer_checkpoint(fixture.writer);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         pthread_join(threads[i], NULL);
 
@@ -124,6 +146,39 @@ TEST(threads_never_expose_a_hole)
     assert_int_equal(check_file(&fixture), THREADS * CHUNKS_PER_THREAD);
     feature_sections_free(&sections);
     fclose(fixture.file);
+}
+
+/* One thread's write hangs while another does all its work. */
+static void assert_no_wait_for_a_stall(bool in_header)
+{
+    enum { HANG_LIMIT_S = 60 };
+    struct feature_sections sections = {0};
+    struct fixture fixture;
+    pthread_t slow;
+
+    start_file(&fixture);
+    feed(&fixture);
+    sem_init(&stall.reached, 0, 0);
+    sem_init(&stall.released, 0, 0);
+    stall.offset = in_header ? 0 : lseek(fileno(fixture.file), 0, SEEK_END);
+    assert_int_equal(pthread_create(&slow, NULL, feed, &fixture), 0);
+    sem_wait(&stall.reached);
+    alarm(HANG_LIMIT_S);
+    feed(&fixture);
+    alarm(0);
+    assert_int_equal(check_file(&fixture), CHUNKS_PER_THREAD);
+
+    sem_post(&stall.released);
+    pthread_join(slow, NULL);
+    assert_int_equal(writer_finish(fixture.writer, &sections, INDEX_NONE), 0);
+    assert_int_equal(check_file(&fixture), 3 * CHUNKS_PER_THREAD);
+    fclose(fixture.file);
+}
+
+TEST(a_slow_write_holds_up_no_other_thread)
+{
+    assert_no_wait_for_a_stall(false);
+    assert_no_wait_for_a_stall(true);
 }
 
 TEST(a_failed_write_leaves_what_was_intact)
@@ -150,6 +205,7 @@ int main(void)
 {
     const struct CMUnitTest writer[] = {
         cmocka_unit_test(threads_never_expose_a_hole),
+        cmocka_unit_test(a_slow_write_holds_up_no_other_thread),
         cmocka_unit_test(a_failed_write_leaves_what_was_intact),
     };
 
