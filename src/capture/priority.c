@@ -25,23 +25,22 @@ static bool set_scheduling(struct scheduling wanted)
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
 
-bool priority_raise(void)
+enum priority priority_raise(void)
 {
     enum { SHORTEST_SLICE_NS = 100000 };
 
-    /* A user who has chosen a policy, as with chrt, keeps it. */
     if (syscall(SYS_sched_getattr, 0, &original, sizeof original, 0) != 0 ||
         original.policy != SCHED_OTHER)
-        return false;
+        return PRIORITY_AS_CHOSEN;
     if (set_scheduling(
             (struct scheduling){.size = sizeof original, .policy = SCHED_FIFO, .priority = 1}))
-        return true;
+        return PRIORITY_REAL_TIME;
 
     struct scheduling wanted = original;
     /* From Linux 6.12, a thread with a shorter slice goes ahead of a running one when it wakes. */
     wanted.slice_ns = SHORTEST_SLICE_NS;
     set_scheduling(wanted);
-    return false;
+    return PRIORITY_SHORT_SLICE;
 }
 
 void priority_restore(void)

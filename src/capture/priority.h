@@ -1,10 +1,14 @@
 /* Gets the calling thread to a ring before it is full. Whatever is not permitted is left. */
 #pragma once
 
-#include <stdbool.h>
+enum priority {
+    PRIORITY_AS_CHOSEN, /* by the user, as with chrt */
+    PRIORITY_SHORT_SLICE,
+    PRIORITY_REAL_TIME, /* the lowest */
+};
 
-/* The lowest real-time priority; or else the shortest time slice, and then it returns false. */
-bool priority_raise(void);
+/* Returns what the thread has got. */
+enum priority priority_raise(void);
 /* Back to what the thread had before. */
 void priority_restore(void);
 
