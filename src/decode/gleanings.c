@@ -26,6 +26,12 @@ void gleanings_free(struct gleanings *gleanings)
     free(gleanings->marks.items);
 }
 
+void hits_grow(struct hits *hits)
+{
+    hits->capacity = MAX(2 * hits->capacity, 256);
+    hits->items = xreallocarray(hits->items, hits->capacity, sizeof *hits->items);
+}
+
 void add_time_mark(struct gleanings *gleanings, uint64_t position)
 {
     *array_push(&gleanings->marks) = (struct time_mark){

@@ -96,21 +96,47 @@ void gleanings_free(struct gleanings *gleanings);
 /* The rare half of note_time(). */
 void add_time_mark(struct gleanings *gleanings, uint64_t position);
 
+/* Makes room for more. */
+void hits_grow(struct hits *hits);
+
+static inline uint32_t *recent_index(const struct hits *hits, uint64_t key)
+{
+    return &hits->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+}
+
 static inline void note_hits(struct hits *hits, uint64_t key, uint64_t count, uint64_t weight)
 {
-    uint32_t *index = &hits->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    uint32_t *index = recent_index(hits, key);
 
     if (*index < hits->count && hits->items[*index].key == key) {
         hits->items[*index].count += count;
         hits->items[*index].weight += weight;
         return;
     }
-    if (hits->count == hits->capacity) {
-        hits->capacity = hits->capacity ? 2 * hits->capacity : 256;
-        hits->items = xreallocarray(hits->items, hits->capacity, sizeof *hits->items);
-    }
+    if (hits->count == hits->capacity)
+        hits_grow(hits);
     *index = hits->count;
     hits->items[hits->count++] = (struct hit){key, count, weight};
+}
+
+/* The same without a branch, which is quicker only where a key is as likely to be new as not. */
+static inline void note_scattered_hits(struct hits *hits, uint64_t key, uint64_t count,
+                                       uint64_t weight)
+{
+    if (hits->count == hits->capacity)
+        hits_grow(hits);
+
+    uint32_t *recent = recent_index(hits, key);
+    struct hit *items = hits->items;
+    const uint32_t spare = hits->count;
+    items[spare] = (struct hit){.key = key};
+
+    const uint32_t guess = *recent < spare ? *recent : spare;
+    const uint32_t index = spare - (spare - guess) * (items[guess].key == key);
+    *recent = index;
+    hits->count = spare + (index == spare);
+    items[index].count += count;
+    items[index].weight += weight;
 }
 
 static inline void note_time(struct gleanings *gleanings, uint64_t ticks, uint64_t position,

@@ -102,10 +102,11 @@ note_record(const struct spe_state *record, struct sums *sums, struct gleanings 
     note_hits(&topics[LATENCY], cycles, has_part(record, PART_LATENCY), 0);
     note_hits(&topics[SOURCES], payloads[PART_SOURCE], has_part(record, PART_SOURCE) & (kind == LD),
               0);
-    note_hits(&topics[INSTRUCTIONS], full_address(payloads[PART_PC]), has_pc, has_pc * cycles);
-    note_hits(&topics[CACHE_LINES],
-              full_address(payloads[PART_ADDRESS]) & -(uint64_t)CACHE_LINE_SIZE, has_line,
-              has_line * cycles);
+    note_scattered_hits(&topics[INSTRUCTIONS], full_address(payloads[PART_PC]), has_pc,
+                        has_pc * cycles);
+    note_scattered_hits(&topics[CACHE_LINES],
+                        full_address(payloads[PART_ADDRESS]) & -(uint64_t)CACHE_LINE_SIZE, has_line,
+                        has_line * cycles);
 }
 
 void spe_glean(const struct packet *packet, struct gleanings *gleanings)
