@@ -1,5 +1,4 @@
-/* Why a machine has no PMU of a family, as far as the evidence shows. The caller frees each result.
- */
+/* Why a machine has no PMU of a family, by the evidence. The caller frees each result. */
 #pragma once
 
 #include "pmu/host.h"

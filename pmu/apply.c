@@ -266,8 +266,7 @@ static const struct term_rule *rule_of(const struct event_config *config, const 
     return config->pmu ? term_rule_find(config->pmu->family, name) : NULL;
 }
 
-/* In an event string, "filter=a,b" arrives as a term and a bare name. This puts it together again.
- */
+/* In an event string, "filter=a,b" arrives as a term and a bare name. This joins them again. */
 setting_list join_lists(const struct event_config *config, const setting_list *settings)
 {
     setting_list joined = {0};

@@ -3,8 +3,7 @@
 
 #include "pmu/term.h"
 
-/* Lays the given settings over the config. A setting that has a problem is reported and left out.
- */
+/* Lays the settings over the config. A setting that has a problem is reported and left out. */
 void apply_settings(struct event_config *config, const setting_list *given,
                     struct problems *problems);
 

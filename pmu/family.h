@@ -150,12 +150,10 @@ struct family {
     /* For how long the trace must run on, after `elapsed_ms`, so as not to drop what it has. */
     uint64_t (*linger_ms)(const struct event_config *config, uint64_t elapsed_ms);
 
-    /* The attr's config as the file is to have it, where perf expects other bits than the kernel.
-     */
+    /* The attr's config for the file, where perf expects other bits than the kernel. */
     uint64_t (*file_config)(const struct event_config *config);
 
-    /* What to announce for a CPU that has trace with these AUX flags, if the kernel has not; or 0.
-     */
+    /* What to announce for a CPU whose trace has these AUX flags, if the kernel has not; or 0. */
     uint64_t (*stand_in_id)(int cpu, uint64_t aux_flags);
     /* Brings the words up to date, keeping their number. Returns a warning or NULL. */
     const char *(*update_info)(word_list *words, const hardware_id_list *ids);

@@ -26,8 +26,7 @@ struct machine_file {
     ARRAY_OF(struct entry) entries; /* by path, then line */
 };
 
-/* The path ends at the first colon, except that a file named by a PCI address has two of its own.
- */
+/* The path ends at the first colon, but a file named by a PCI address has two of its own. */
 static char *find_separator(char *line)
 {
     static const char rest_of_pci_address[] =

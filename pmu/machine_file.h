@@ -1,5 +1,4 @@
-/* A machine file: one "path:content" line for each line of each sysfs file, as `grep -r .` gives.
- */
+/* A machine file: one "path:content" line for each line in sysfs, as `grep -r .` gives. */
 #pragma once
 
 #include "pmu/base/problems.h"

@@ -9,6 +9,7 @@
 #include <iconv.h>
 #include <poll.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { VALUE_LIMIT = 1 << 20 };
@@ -129,6 +130,13 @@ string_list list_directory(const char *path)
     }
     closedir(directory);
     return names;
+}
+
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 int write_all(int fd, const void *bytes, size_t size)

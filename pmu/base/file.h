@@ -24,6 +24,8 @@ char *next_line(char **cursor);
 /* The names in it, unsorted; none if it cannot be read. The caller frees the list. */
 string_list list_directory(const char *path);
 
+bool is_regular_file(const char *path);
+
 #define TO_THE_END UINT64_MAX
 
 /* These return 0 or an errno. A copy goes on from where `from` stands, and stops at its end. */

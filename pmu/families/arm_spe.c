@@ -16,8 +16,7 @@
 
 enum {
     PERIOD_STEP = 256,
-    /* The shortest period, which is perf's default, floods the buffers and makes samples collide.
-     */
+    /* The shortest period, perf's default, floods the buffers and makes samples collide. */
     DEFAULT_PERIOD = 16384,
 };
 

@@ -44,8 +44,7 @@ static bool guess_requester(const char *name, uint64_t *value)
     return true;
 }
 
-/* Returns whether the directory is there. Only root can read the values, but the names imply them.
- */
+/* Returns whether the directory is there. Only root reads the values, but names imply them. */
 static bool add_filters(const struct pmu *pmu, const char *directory, bool are_ports,
                         struct term_domain *domain)
 {

@@ -16,8 +16,7 @@ enum {
     PARANOID_ALLOWS_USER = 2,
 };
 
-/* Patches, filters and security modules all have a say, so ask the kernel. Returns 0 or an errno.
- */
+/* Patches, filters and security modules all have a say, so ask the kernel: 0 or an errno. */
 static int probe_events(void)
 {
     union event_attr attr = {.fields = {.type = PERF_TYPE_SOFTWARE,

@@ -1,5 +1,4 @@
-/* The traced command. It is forked early, so that events can be opened on it, but runs when told.
- */
+/* The traced command. It is forked early, for events to be opened on it, but runs when told. */
 #pragma once
 
 #include "pmu/base/problems.h"

@@ -1,6 +1,7 @@
 #include "src/capture/code_files.h"
 
 #include "pmu/base/alloc.h"
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
 #include "src/capture/child.h"
 #include "src/symbols/symbols.h"
@@ -23,9 +24,7 @@ static void add_file(string_list *files, char *path)
 
 static char *real_file(const char *path)
 {
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+    return is_regular_file(path) ? realpath(path, NULL) : NULL;
 }
 
 /* A process in a container means another file by the same name. */

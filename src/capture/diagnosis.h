@@ -1,5 +1,4 @@
-/* Whether a machine can trace and, for what it cannot, why. It says only what the evidence shows.
- */
+/* Whether a machine can trace and, for what it cannot, why. It goes by the evidence alone. */
 #pragma once
 
 #include "pmu/family.h"

@@ -50,8 +50,7 @@ static void move_trace(struct drain *drain, struct channel *channel, struct sign
 
     if (!family || !span_size(trace))
         return;
-    /* perf counts off records from the start of each piece, and the padding at a wrap misleads it.
-     */
+    /* perf counts off records from each piece's start, and the padding at a wrap misleads it. */
     if (family->record_size && trace.parts[1].iov_len) {
         write_trace(drain, channel, (struct span){{trace.parts[0]}}, position);
         write_trace(drain, channel, (struct span){{trace.parts[1]}},

@@ -33,6 +33,5 @@ void lineage_update(struct lineage *lineage);
 bool lineage_needs_events(const struct lineage *lineage, pid_t tid);
 void lineage_note_opened(struct lineage *lineage, pid_t tid);
 
-/* Whether no clone that began too early is still under way, so that /proc shows all their threads.
- */
+/* Whether each clone that began too early has ended, so that /proc shows its thread. */
 bool lineage_has_settled(struct lineage *lineage);

@@ -152,8 +152,7 @@ static void check_privileges(const struct planner *planner, const struct event_c
     }
 }
 
-/* -c applies to a trace that samples. -F does only when there is nothing else that it could mean.
- */
+/* -c applies to a trace that samples. -F does only when it could mean nothing else. */
 static void take_rate_options(const struct planner *planner, struct event_config *config)
 {
     const struct record_options *options = planner->options;

@@ -3,6 +3,5 @@
 
 #include "src/capture/director.h"
 
-/* Until the director, a signal or the command ends it. False if the command could not be started.
- */
+/* Until the director, a signal or the command ends it. False if the command did not start. */
 bool rings_record(struct director *director, struct child *child);

@@ -1,5 +1,4 @@
-/* Takes the place of soft/ in a build without it. No plan then has soft_pt, so neither is called.
- */
+/* Stands in for soft/ in a build without it. No plan then has soft_pt, so neither is called. */
 #include "src/capture/soft/soft.h"
 
 bool soft_attach(const struct child *child, struct problems *problems)

@@ -73,8 +73,7 @@ bool trigger_has_fired(struct trigger *trigger)
     size_t kept = 0;
     bool fired = false;
 
-    /* A call can begin on one CPU and end on another. The second look finds all that came before.
-     */
+    /* A call can begin on one CPU and end on another. A second look finds all before it. */
     read_rings(trigger);
     array_each (hit, &trigger->unread)
         horizon = MAX(horizon, hit->time);

@@ -1,5 +1,4 @@
-/* auxcap list --profiles: those that can be found by name, and whether each works on the machine.
- */
+/* auxcap list --profiles: those that are found by name, and whether each works on the machine. */
 #include "src/cli/list.h"
 
 #include "config/profile.h"

@@ -21,8 +21,7 @@ static bool has_the_terminal(void)
            !same_text(text_or(getenv("TERM"), "dumb"), "dumb");
 }
 
-/* At the right edge, and with the cursor put back, so that it spoils nothing that a command prints.
- */
+/* At the right edge, and with the cursor put back, so as to spoil nothing that a command prints. */
 static void draw(const char *text)
 {
     struct winsize size = {0};

@@ -1,5 +1,4 @@
-/* Stands in for the decoder of a trace that auxcap does not know. Its "packets" are rows of bytes.
- */
+/* Stands in for the decoder of an unknown trace. Its "packets" are rows of bytes. */
 #include "src/decode/line.h"
 
 enum { ROW_SIZE = 16 };

@@ -167,6 +167,11 @@ bool reader_open(struct reader *reader, struct input *input, struct problems *pr
     return header_size == PIPE_HEADER_SIZE || read_file_header(reader, header_size, problems);
 }
 
+struct reader reader_of_part(const struct reader *whole, struct input *input)
+{
+    return (struct reader){.input = input, .swapped = whole->swapped, .data_end = input->size};
+}
+
 /* Ends the reading at a record that is not all there. */
 static void stop_short(struct reader *reader, uint64_t offset)
 {

@@ -34,5 +34,9 @@ struct reader {
 
 /* Reads the header, the events and the feature sections. Call reader_close() in any case. */
 bool reader_open(struct reader *reader, struct input *input, struct problems *problems);
+
+/* For a file of nothing but records, which belong to those of `whole`. */
+struct reader reader_of_part(const struct reader *whole, struct input *input);
+
 bool reader_next(struct reader *reader, struct record *record);
 void reader_close(struct reader *reader);

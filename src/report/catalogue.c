@@ -1,8 +1,11 @@
 #include "src/report/catalogue.h"
 
+#include "pmu/base/file.h"
+#include "src/perfdata/expander.h"
 #include "src/perfdata/sample.h"
 #include "src/report/streams.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -15,7 +18,7 @@ enum {
 struct entry {
     const struct record *record;
     struct trailer whose;
-    bool was_compressed;
+    bool is_elsewhere; /* than at its offset in the input: it was compressed, or is in a part */
 };
 
 /* Records that a tool made up have no time. */
@@ -67,7 +70,7 @@ static void add_sampled_trace(struct recording *recording, const struct entry *e
     uint64_t offset = record->offset + sizeof(struct perf_event_header) +
                       (uint64_t)(sample->trace.bytes - record->body.bytes);
 
-    if (entry->was_compressed) {
+    if (entry->is_elsewhere) {
         if (!spool->name)
             input_open_spool(spool, recording->input.name, problems);
         offset = spool->size;
@@ -80,7 +83,7 @@ static void add_sampled_trace(struct recording *recording, const struct entry *e
     chunk->buffer = UINT32_MAX;
     chunk->pid = sample->whose.pid >= 0 ? sample->whose.pid : ANY_PID;
     chunk->in_sample = true;
-    chunk->in_spool = entry->was_compressed;
+    chunk->in_spool = entry->is_elsewhere;
 }
 
 static void add_sample(struct recording *recording, const struct entry *entry,
@@ -191,10 +194,10 @@ static void read_clock(struct tick_clock *clock, struct cursor body)
     clock->zero = take_u64(&body);
 }
 
-static void add_record(struct recording *recording, const struct record *record,
-                       bool was_compressed, struct problems *problems)
+static void add_record(struct recording *recording, const struct record *record, bool is_elsewhere,
+                       struct problems *problems)
 {
-    struct entry entry = {.record = record, .was_compressed = was_compressed};
+    struct entry entry = {.record = record, .is_elsewhere = is_elsewhere};
 
     if (!record_type_name(record->type)) {
         recording->unknown_records++;
@@ -206,7 +209,7 @@ static void add_record(struct recording *recording, const struct record *record,
     } else if (record->type < RECORD_ATTR) {
         entry.whose = metadata_trailer(&recording->reader.metadata, record->body);
         add_kernel_record(recording, &entry);
-    } else if (record->type == RECORD_AUXTRACE && !was_compressed) {
+    } else if (record->type == RECORD_AUXTRACE && !is_elsewhere) {
         add_chunk(recording, record);
     } else if (record->type == RECORD_AUXTRACE_INFO) {
         read_info(recording, record->body);
@@ -215,32 +218,82 @@ static void add_record(struct recording *recording, const struct record *record,
     }
 }
 
-static void add_compressed(struct recording *recording, const struct record *packed,
-                           struct problems *problems)
+static void add_compressed(struct recording *recording, struct expander *expander,
+                           const struct record *packed, struct problems *problems)
 {
-    if (recording->expander.fault)
+    if (expander->fault)
         return;
-    expander_feed(&recording->expander, packed);
-    for (struct record record; expander_next(&recording->expander, &record);)
+    expander_feed(expander, packed);
+    for (struct record record; expander_next(expander, &record);)
         add_record(recording, &record, true, problems);
+}
+
+static bool add_records(struct recording *recording, struct reader *reader,
+                        struct problems *problems)
+{
+    struct expander expander = {0};
+    struct record record;
+    bool goes_on = true;
+
+    for (uint64_t count = 1; goes_on && reader_next(reader, &record); count++) {
+        const bool is_packed =
+            record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
+
+        add_record(recording, &record, reader != &recording->reader, problems);
+        if (is_packed)
+            add_compressed(recording, &expander, &record, problems);
+        if (is_packed || count % RECORDS_PER_REPORT == 0)
+            goes_on = recording_goes_on(recording, record.offset, reader->input->size);
+    }
+    expander_close(&expander);
+    if (expander.fault && goes_on) {
+        recording->lacks_compressed = true;
+        problem_warning(problems, IN_FILE(reader->input->name), NULL,
+                        "its compressed records from byte %" PRIu64 " on are not counted: %s",
+                        expander.offset, expander.fault);
+    }
+    return goes_on;
+}
+
+static bool add_part(struct recording *recording, const char *path, struct problems *problems)
+{
+    struct input input;
+
+    if (!input_open(&input, path, problems))
+        return false;
+
+    struct reader reader = reader_of_part(&recording->reader, &input);
+    const bool goes_on = add_records(recording, &reader, problems);
+    if (reader.ending != FILE_COMPLETE) {
+        recording->cut_parts++;
+        problem_warning(problems, IN_FILE(path), NULL,
+                        "this file is incomplete. It is intact up to byte %" PRIu64,
+                        reader.ends_at);
+    }
+    reader_close(&reader);
+    input_close(&input);
+    return goes_on;
+}
+
+/* `perf record --threads` gives each thread a file of its own, beside the one with the header. */
+static bool add_parts(struct recording *recording, struct problems *problems)
+{
+    for (unsigned number = 0; recording->data_path; number++) {
+        AUTO_FREE char *path = xasprintf("%s.%u", recording->data_path, number);
+
+        if (!is_regular_file(path))
+            break;
+        if (!add_part(recording, path, problems))
+            return false;
+    }
+    return true;
 }
 
 bool catalogue_records(struct recording *recording, struct problems *problems)
 {
-    struct record record;
-    bool goes_on = true;
+    const bool goes_on =
+        add_records(recording, &recording->reader, problems) && add_parts(recording, problems);
 
-    for (uint64_t count = 1; goes_on && reader_next(&recording->reader, &record); count++) {
-        const bool is_packed =
-            record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2;
-
-        add_record(recording, &record, false, problems);
-        if (is_packed)
-            add_compressed(recording, &record, problems);
-        if (is_packed || count % RECORDS_PER_REPORT == 0)
-            goes_on = recording_goes_on(recording, record.offset, recording->input.size);
-    }
-    expander_close(&recording->expander);
     maps_settle(&recording->maps, &recording->reader.metadata);
     return goes_on;
 }

@@ -3,5 +3,5 @@
 
 #include "src/report/recording.h"
 
-/* False if that was given up. */
+/* False if that was given up, or a part of it cannot be opened. */
 bool catalogue_records(struct recording *recording, struct problems *problems);

@@ -1,11 +1,11 @@
 #include "src/report/code.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/symbols/kallsyms.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const char *symbols_obstacle(void)
@@ -17,14 +17,6 @@ const char *symbols_obstacle(void)
 
     return symbol_file_load(&none, "");
 #endif
-}
-
-/* A path comes from the recording, and to open a device or a pipe can have effects. */
-static bool is_plain_file(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size;
 }
 
 /* A recording does not tell an ID's size. Linkers make them of 8, 16 or 20 bytes. */
@@ -45,7 +37,8 @@ static bool is_build_of(const struct binary *binary, struct build_id id)
 
 static enum binary_state check_file(const char *path, const struct binary *binary)
 {
-    const int fd = is_plain_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    /* The path comes from the recording, and to open a device or a pipe can have effects. */
+    const int fd = is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
     if (fd < 0)
         return BINARY_MISSING;

@@ -1,5 +1,6 @@
 #include "src/report/extract.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/report/pieces.h"
@@ -65,12 +66,11 @@ static int create(const struct extraction *extraction, const char *name)
 static bool write_out(const struct extraction *extraction, const char *name, int fd,
                       const void *bytes, size_t size)
 {
-    struct out file = {.fd = fd, .error = fd < 0 ? errno : 0};
+    int error = fd < 0 ? errno : write_all(fd, bytes, size);
 
-    out_write_through(&file, bytes, size);
-    if (fd >= 0 && close(fd) != 0 && !file.error)
-        file.error = errno;
-    return !file.error || fail_to_write(extraction, name, file.error);
+    if (fd >= 0 && close(fd) != 0 && !error)
+        error = errno;
+    return !error || fail_to_write(extraction, name, error);
 }
 
 static char *name_of(const struct recording *recording, const struct piece *piece)

@@ -24,8 +24,7 @@ void cutter_end(struct cutter *cutter)
     free(cutter->fragments.items);
 }
 
-/* Moves `at` on to the next sync point in the piece's unbroken bytes, or as far as it has looked.
- */
+/* Moves `at` to the next sync point in the piece's unbroken bytes, or as far as it has looked. */
 static bool seek_sync(const struct cutter *cutter, const struct piece *piece, uint64_t *at)
 {
     const struct chunk *chunk = piece->chunk;

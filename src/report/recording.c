@@ -1,5 +1,6 @@
 #include "src/report/recording.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
 #include "pmu/family.h"
 #include "src/report/catalogue.h"
@@ -8,7 +9,6 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 /* The best clue to the trace's PMU that the file has, or NULL. */
 static const char *trace_pmu_name(const struct recording *recording)
@@ -66,27 +66,15 @@ static void describe_raw(struct recording *recording)
                                                      .continued = NO_CHUNK};
 }
 
-static bool is_plain_file(const char *path)
-{
-    struct stat status;
-
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
-/* The file that has the records. */
-static const char *look_into_directory(struct recording *recording, struct problems *problems)
+/* The file that has the header. */
+static const char *look_into_directory(struct recording *recording)
 {
     AUTO_FREE char *data = xasprintf("%s/data", recording->path);
-    AUTO_FREE char *more_data = xasprintf("%s/data.0", recording->path);
     AUTO_FREE char *kallsyms = xasprintf("%s/kcore_dir/kallsyms", recording->path);
 
-    if (same_text(recording->path, "-") || !is_plain_file(data))
+    if (same_text(recording->path, "-") || !is_regular_file(data))
         return recording->path;
-    if (is_plain_file(more_data))
-        problem_warning(problems, IN_FILE(recording->path), NULL,
-                        "the files data.N, from perf record --threads, are not read. Join them "
-                        "with \"perf inject\" first");
-    recording->kallsyms = is_plain_file(kallsyms) ? xstrdup(kallsyms) : NULL;
+    recording->kallsyms = is_regular_file(kallsyms) ? xstrdup(kallsyms) : NULL;
     return recording->data_path = xstrdup(data);
 }
 
@@ -94,7 +82,7 @@ bool recording_open(struct recording *recording, const char *path,
                     const struct reading_options *options, struct problems *problems)
 {
     *recording = (struct recording){.options = *options, .path = path, .spool = {.fd = -1}};
-    if (!input_open(&recording->input, look_into_directory(recording, problems), problems))
+    if (!input_open(&recording->input, look_into_directory(recording), problems))
         return false;
     if (options->raw) {
         describe_raw(recording);
@@ -194,10 +182,6 @@ void recording_report(const struct recording *recording, struct problems *proble
         fail(problems, place.file,
              "cannot keep the trace of its compressed samples: %s. Set TMPDIR to a place with room",
              strerror(recording->spool.error));
-    if (recording->expander.fault)
-        problem_warning(problems, place, NULL,
-                        "its compressed records from byte %" PRIu64 " on are not counted: %s",
-                        recording->expander.offset, recording->expander.fault);
     if (recording->fault)
         fail(problems, place.file,
              "cannot decode its %s data: %s. It is damaged, or its start is missing",

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "src/decode/fragments.h"
-#include "src/perfdata/expander.h"
+#include "src/perfdata/reader.h"
 #include "src/report/maps.h"
 #include "src/report/ranking.h"
 #include "src/report/timeline.h"
@@ -33,7 +33,7 @@ struct chunk {
     uint32_t continued; /* the chunk that carries on from it, or NO_CHUNK */
     bool continues;     /* an earlier chunk, without a gap */
     bool in_sample;
-    bool in_spool; /* its sample was compressed */
+    bool in_spool; /* its sample does not lie in the input as it is */
 };
 
 #define TRANSFER_TROUBLE (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION)
@@ -77,7 +77,8 @@ struct recording {
     struct input input;
     struct input spool;
     struct reader reader;
-    struct expander expander;
+    bool lacks_compressed; /* records, which could not be expanded */
+    uint64_t cut_parts;    /* of the files data.N */
 
     uint64_t record_counts[RECORD_TYPE_LIMIT];
     uint64_t unknown_records;
@@ -118,8 +119,8 @@ struct recording {
 };
 
 /*
- * `path` is a file, "-", or a directory from --kcore. False if there is nothing to show; there can
- * be errors otherwise too. Call recording_close() in any case.
+ * `path` is a file, "-", or a directory from --kcore or --threads. False if there is nothing to
+ * show; there can be errors otherwise too. Call recording_close() in any case.
  */
 bool recording_open(struct recording *recording, const char *path,
                     const struct reading_options *options, struct problems *problems);

@@ -47,7 +47,6 @@ static uint64_t count_role(const struct recording *recording, const struct tally
     return row_packets_in(&tally->total, &kinds);
 }
 
-/* A snapshot in fragments lists its unsynchronised start as packets, and that is no loss. */
 static uint64_t count_rows_without_sync(const struct recording *recording,
                                         const struct tally *tally)
 {
@@ -57,7 +56,7 @@ static uint64_t count_rows_without_sync(const struct recording *recording,
 
     array_each (row, &tally->rows)
         count += role && row_packet_count(row) && !row_packets_in(row, &syncs);
-    return recording->session && recording->facts.snapshots ? 0 : count;
+    return count;
 }
 
 struct loss {
@@ -101,13 +100,15 @@ static void add_reported_losses(remark_list *remarks, const struct recording *re
          "sample", "Raise the period (-c), or data_size (-m SIZE)"},
         {"missing", recording->missing_bytes, "the file lacks", "announced byte",
          "Its recorder did not drain them"},
+        {"cut_part", recording->cut_parts, "the end is missing from", "data.N file",
+         "Copy or record it again"},
         {"undescribed", recording->lost_records ? recording->undescribed_bytes : 0,
          "no AUX record describes", "byte",
          "They are not decoded. Raise data_size (-m SIZE), since the records were dropped"},
     };
 
     add_losses(remarks, losses, COUNT_OF(losses));
-    if (recording->expander.fault)
+    if (recording->lacks_compressed)
         add_remark(remarks, "compressed", 1, xstrdup("some compressed records cannot be read"),
                    "They may tell of more. Record without -z");
 }

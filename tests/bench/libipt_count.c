@@ -1,5 +1,4 @@
-/* Counts the packets of a file of bare Intel PT by type, with libipt. Prints all but the padding.
- */
+/* Counts the packets of bare Intel PT by type, with libipt. Prints all but the padding. */
 #include <fcntl.h>
 #include <intel-pt.h>
 #include <stdio.h>

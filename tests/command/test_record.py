@@ -22,6 +22,34 @@ class RecordCase(Case):
         return self.auxcap("record", "-e", "cpu-clock:u", *arguments, **options)
 
 
+class FromPerf(RecordCase):
+    def test_the_directory_of_perfs_threads(self):
+        for perf in self.perfs():
+            for packing in ([], ["-z"]):
+                shutil.rmtree(self.scratch / "perf.data", ignore_errors=True)
+                options = ["--threads", "-N", "--no-bpf-event", "-e", "cpu-clock:u", *packing]
+                perf(
+                    "record",
+                    "-o",
+                    "perf.data",
+                    *options,
+                    "--",
+                    WORKLOAD,
+                    "threads",
+                    "2",
+                    "spin",
+                    "50",
+                )
+                summary = self.json("summary")
+                samples = len(perf("script", "-F", "ip").stdout.splitlines())
+                self.assertEqual(
+                    (summary["verdict"], summary["events"][0]["samples"]), ("good", samples)
+                )
+        part = max(self.scratch.glob("perf.data/data.*"), key=lambda path: path.stat().st_size)
+        part.write_bytes(part.read_bytes() + b"\x09")
+        self.assertEqual([loss["kind"] for loss in self.json("summary")["losses"]], ["cut_part"])
+
+
 class Files(RecordCase):
     def test_perf_reports_symbols(self):
         for options in ([], ["--per-thread"], ["-g", "-c", "200000"]):

@@ -1,5 +1,4 @@
-/* Usage: behaviours NAME. Each does something that a tracer could get wrong, and prints the result.
- */
+/* Usage: behaviours NAME. Each does what a tracer could get wrong, and prints the result. */
 #include <asm/prctl.h>
 #include <dlfcn.h>
 #include <errno.h>

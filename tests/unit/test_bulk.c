@@ -25,8 +25,7 @@ static void make_pt(uint8_t *bytes, size_t size, uint64_t seed)
     bytes[0] = 0xcd; /* a whole address, for the short ones to build on */
 }
 
-/* Records of several layouts, in which "?" is a random byte, "." is 0, and some bytes are spoilt.
- */
+/* Records of several layouts, in which "?" is a random byte and "." is 0. Some bytes are spoilt. */
 static void make_spe(uint8_t *bytes, size_t size, uint64_t seed)
 {
     static const char *const records[] = {

@@ -108,8 +108,7 @@ static char *expected_mode(const struct pt_packet_mode *mode)
     return xasprintf("* %d", mode->bits.exec.csl ? 64 : mode->bits.exec.csd ? 32 : 16);
 }
 
-/* What libipt's packet should read as. A leading or inner * stands for text that it has no view of.
- */
+/* What libipt's packet should read as. A leading or inner * stands for text that it lacks. */
 static char *expected_text(const struct pt_packet *packet)
 {
     const __typeof__(packet->payload) *p = &packet->payload;

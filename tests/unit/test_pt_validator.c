@@ -1,5 +1,4 @@
-/* The validator's verdict on random settings, against a separate statement of the driver's rules.
- */
+/* The validator's verdict on random settings, against a second statement of the driver's rules. */
 #include "config/event_string.h"
 #include "pmu/base/text.h"
 #include "pmu/machine.h"

@@ -1,5 +1,4 @@
-/* The translated code of one address space: where each block is, and what each place in it means.
- */
+/* The translated code of one address space: where each block is, and what its places mean. */
 #pragma once
 
 #include "pmu/base/array.h"

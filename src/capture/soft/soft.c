@@ -37,8 +37,7 @@ bool soft_attach(const struct child *child, struct problems *problems)
                 strerror(errno));
 }
 
-/* Those that leave wait until all of them have stopped. One that stays waits until they are gone.
- */
+/* Those that leave wait until all have stopped. One that stays waits until they are gone. */
 static bool has_to_wait(const struct session *session, const struct task *waiter)
 {
     array_each (task, &session->tasks) {

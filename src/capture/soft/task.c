@@ -123,8 +123,7 @@ void task_drain(struct session *session, struct task *task)
                 add_sync_point(task, entry);
             continue;
         }
-        /* The last target is the place for a sync point: this one may yet turn out to be no code.
-         */
+        /* The last target is the place for a sync point: this one may turn out to be no code. */
         if (encoder_wants_sync(encoder) && encoder->has_target)
             encoder_sync(encoder, encoder->target);
         encoder_indirect(encoder, area->destinations[entry]);

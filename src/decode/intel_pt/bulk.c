@@ -141,8 +141,7 @@ static inline void pass_packet(const uint8_t *bytes, const struct step *step, ui
     trail->count += step->has_address;
 }
 
-/* These return how many bytes they passed, which is fewer than `starts` only if they had to stop.
- */
+/* These return how many bytes they passed: fewer than `starts` only if they had to stop. */
 typedef size_t batch_passer(struct batch *batch);
 
 static size_t pass_plainly(struct batch *batch)
