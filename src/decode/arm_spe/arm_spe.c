@@ -208,6 +208,17 @@ static void prepare_list(void)
     }
 }
 
+static __attribute__((noinline)) struct line_form make_form(const uint8_t *bytes, size_t size)
+{
+    char line[PACKET_TEXT_LIMIT];
+    struct packet packet = {0};
+
+    next(NULL, bytes, size, 0, &packet);
+    packet.bytes = bytes;
+    packet.padding = (uint32_t)size - packet.size;
+    return line_form_of(line, write_line(line, &packet));
+}
+
 /* Short packets and runs of padding keep coming again. NULL if the line is too long to keep. */
 static inline const struct line_form *recall_line(struct line_memo *memo, const uint8_t *bytes,
                                                   size_t size)
@@ -216,14 +227,8 @@ static inline const struct line_form *recall_line(struct line_memo *memo, const 
     const size_t slot = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS);
 
     if (memo->keys[slot] != key) {
-        char line[PACKET_TEXT_LIMIT];
-        struct packet packet = {0};
-
-        next(NULL, bytes, size, 0, &packet);
-        packet.bytes = bytes;
-        packet.padding = (uint32_t)size - packet.size;
         memo->keys[slot] = key;
-        memo->forms[slot] = line_form_of(line, write_line(line, &packet));
+        memo->forms[slot] = make_form(bytes, size);
     }
     return memo->forms[slot].length ? &memo->forms[slot] : NULL;
 }
