@@ -7,7 +7,7 @@ import inputs
 from support.case import AUXCAP, BUILD
 from timing import is_wanted, medians, newest_perf, scratch_folder, show
 
-RUNS, LONG_RUNS, RUNS_WITH_PERF = 9, 5, 3
+RUNS, RUNS_WITH_PERF = 5, 3
 LONG_SIZE = 270 * 10**6
 
 
@@ -51,8 +51,10 @@ def on_two_threads(name, path, bare):
     for command in ("summary", "dump"):
         two, one = ([AUXCAP, command, f"-j{threads}"] for threads in (2, 1))
         assert digest([*two, path]) == digest([*one, path])
-        on_two, on_one = medians([[*two, "longer.data"], [*one, "longer.data"]], LONG_RUNS)
+        pair = ["sh", "-c", '"$@" & "$@"; wait', "sh", *one]
+        on_two, on_one, apart = medians([[*each, "longer.data"] for each in (two, one, pair)], RUNS)
         show(f"{command} on two threads, {name}", on_two.wall, "on one", on_one.wall, 1.7)
+        print(f"  two processes at once get {2 * on_one.wall / apart.wall:.2f} times as much done")
 
 
 def coresight():

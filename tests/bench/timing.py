@@ -10,6 +10,7 @@ import tempfile
 from support.case import BUILD, find_perfs
 
 Cost = collections.namedtuple("Cost", "wall cpu peak_kib")
+WARM_MIB = 2500
 
 
 def newest_perf():
@@ -35,9 +36,26 @@ def cost(command, output=os.devnull):
         return Cost(*map(float, report.read().split()))
 
 
+def warm_up(path):
+    """A hypervisor may take free memory away, and whoever touches it next pays to get it back."""
+    with open(path, "wb") as file:
+        for _ in range(WARM_MIB):
+            file.write(bytes(1 << 20))
+
+
+def turn(command, output):
+    """The mean of as many runs as fill a second, since a machine's speed changes within one."""
+    if output != os.devnull:
+        warm_up(output)
+    costs = [cost(command, output)]
+    while sum(each.wall for each in costs) < 1:
+        costs.append(cost(command, output))
+    return Cost(*map(statistics.mean, zip(*costs)))
+
+
 def medians(commands, runs, output=os.devnull):
     """They take turns, so that a change in the machine's load falls on all alike."""
-    rounds = [[cost(command, output) for command in commands] for _ in range(runs)]
+    rounds = [[turn(command, output) for command in commands] for _ in range(runs)]
     return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
 
 
