@@ -61,6 +61,7 @@ struct session {
     ARRAY_OF(struct task *) tasks;
     uint64_t psb_period;
     uint64_t last_time;
+    uint64_t may_spin_ns; /* from when the main loop may wait for a stop without sleeping */
     uint32_t buffers_used;
     struct buffer records;               /* sideband that is not in the file yet */
     ARRAY_OF(struct ended_thread) ended; /* whose trace awaits a snapshot */

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -14,6 +15,8 @@ enum {
     SAME_SIGNAL_MS = 400,
     SIGNAL_GRACE_MS = 100, /* to see whether the command has had a signal too */
     RELEASE_PATIENCE_MS = 5000,
+    SPIN_NS = 500000,
+    SPIN_PAUSE_NS = 50000000,
 };
 
 bool soft_attach(const struct child *child, struct problems *problems)
@@ -71,11 +74,31 @@ static bool wake_one(struct session *session)
     return false;
 }
 
+/*
+ * The next stop mostly comes sooner than a CPU can go to sleep and be woken, so this stays awake
+ * for a moment. If that costs it a long turn behind another task, it does without for a while.
+ */
+static pid_t look_for_stop(struct session *session, int *status)
+{
+    const uint64_t start_ns = monotonic_ns();
+    const uint64_t end_ns = start_ns + (start_ns >= session->may_spin_ns ? SPIN_NS : 0);
+    uint64_t now_ns = start_ns;
+    pid_t tid;
+
+    while (!(tid = waitpid(-1, status, __WALL | WNOHANG)) && now_ns < end_ns) {
+        sched_yield();
+        now_ns = monotonic_ns();
+    }
+    if (now_ns > end_ns + SPIN_NS)
+        session->may_spin_ns = now_ns + SPIN_PAUSE_NS;
+    return tid;
+}
+
 static void take_one_stop(struct session *session, int timeout_ms)
 {
     struct signals *signals = session->job->signals;
     int status;
-    const pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+    const pid_t tid = look_for_stop(session, &status);
 
     if (tid > 0)
         on_wait_status(session, tid, status);
