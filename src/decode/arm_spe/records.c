@@ -15,6 +15,7 @@ enum {
     TS_SIZE = 9,
     RECORD_LIMIT = 64, /* for a layout; cores make none that is longer */
     LAYOUT_BITS = 6,
+    OUTCOME_BITS = 6,
 };
 
 static char *write_operation(char *out, uint64_t kind, const struct trace_facts *facts)
@@ -59,49 +60,59 @@ static inline bool has_part(const struct spe_state *record, enum part part)
     return record->seen >> part & 1;
 }
 
-/* For the topics that have few keys, sums are quicker than hits. */
-struct sums {
-    uint64_t operations[OP_TYPE + 1];
-    uint64_t chances[RATE_COUNT];
-    uint64_t misses[RATE_COUNT];
+/* All that the topics with few keys take from a record. Many records have the same. */
+struct outcome {
+    uint64_t source;
+    uint64_t traits; /* the events, the kind of operation and the parts, in 16 bits each */
+    uint64_t count;
 };
 
-static void note_sums(const struct sums *sums, struct gleanings *gleanings)
+static inline struct outcome outcome_of(const struct spe_state *record)
 {
-    for (unsigned kind = OTHER; kind <= OP_TYPE; kind++)
-        note_hits(&gleanings->topics[OPERATIONS], kind, sums->operations[kind], 0);
-    for (unsigned rate = 0; rate < RATE_COUNT; rate++)
-        note_hits(&gleanings->topics[RATES], rate, sums->chances[rate], sums->misses[rate]);
+    const uint64_t events = bits(record->payloads[PART_EVENTS], LLC_ACCESS + 1, 0);
+
+    return (struct outcome){
+        record->payloads[PART_SOURCE],
+        events | (uint64_t)record->operation << 16 | (uint64_t)record->seen << 32, 1};
 }
 
 /* Not every core reports accesses, so an operation that must have made one counts too. */
-static inline void add_access(struct sums *sums, unsigned rate, uint64_t events, bool implied)
+static void note_access(struct hits *rates, unsigned rate, uint64_t events, bool implied,
+                        uint64_t count)
 {
-    sums->chances[rate] += implied | ((events & 3) != 0);
-    sums->misses[rate] += events >> 1 & 1;
+    if (implied || bits(events, 1, 0))
+        note_hits(rates, rate, count, count * bits(events, 1, 1));
+}
+
+static void note_outcome(struct outcome outcome, struct gleanings *gleanings)
+{
+    struct hits *topics = gleanings->topics;
+    const uint64_t events = bits(outcome.traits, 15, 0), kind = bits(outcome.traits, 31, 16);
+    const uint64_t parts = outcome.traits >> 32, count = outcome.count;
+    const bool uses_memory = kind == LD || kind == ST;
+
+    if (parts <= bit(PART_UNUSED))
+        return;
+    note_hits(&topics[OPERATIONS], kind ? kind : OP_TYPE, count, 0);
+    note_access(&topics[RATES], L1D_MISS, events >> L1D_ACCESS, uses_memory, count);
+    note_access(&topics[RATES], TLB_MISS, events >> TLB_ACCESS, uses_memory, count);
+    note_access(&topics[RATES], LLC_MISS, events >> LLC_ACCESS, false, count);
+    if (kind == BRANCH)
+        note_hits(&topics[RATES], MISPREDICTION, count, count * (events >> MISPREDICTED & 1));
+    if (kind == LD && (parts & bit(PART_SOURCE)))
+        note_hits(&topics[SOURCES], outcome.source, count, 0);
 }
 
 /* The kinds of operation come in no order, so this does not branch on them. */
-static inline __attribute__((always_inline)) void
-note_record(const struct spe_state *record, struct sums *sums, struct gleanings *gleanings)
+static inline __attribute__((always_inline)) void note_cycles(const struct spe_state *record,
+                                                              struct gleanings *gleanings)
 {
     struct hits *topics = gleanings->topics;
     const uint64_t *payloads = record->payloads;
-    const uint8_t kind = record->operation ? record->operation : OP_TYPE;
-    const uint64_t events = payloads[PART_EVENTS];
     const uint64_t cycles = payloads[PART_LATENCY];
-    const bool uses_memory = (kind == LD) | (kind == ST);
     const uint64_t has_pc = has_part(record, PART_PC), has_line = has_part(record, PART_ADDRESS);
 
-    sums->operations[kind] += record->seen > bit(PART_UNUSED);
-    add_access(sums, L1D_MISS, events >> L1D_ACCESS, uses_memory);
-    add_access(sums, TLB_MISS, events >> TLB_ACCESS, uses_memory);
-    add_access(sums, LLC_MISS, events >> LLC_ACCESS, false);
-    sums->chances[MISPREDICTION] += kind == BRANCH;
-    sums->misses[MISPREDICTION] += (kind == BRANCH) & (events >> MISPREDICTED);
     note_hits(&topics[LATENCY], cycles, has_part(record, PART_LATENCY), 0);
-    note_hits(&topics[SOURCES], payloads[PART_SOURCE], has_part(record, PART_SOURCE) & (kind == LD),
-              0);
     note_scattered_hits(&topics[INSTRUCTIONS], full_address(payloads[PART_PC]), has_pc,
                         has_pc * cycles);
     note_scattered_hits(&topics[CACHE_LINES],
@@ -116,10 +127,8 @@ void spe_glean(const struct packet *packet, struct gleanings *gleanings)
     if (packet->kind == TS)
         note_time(gleanings, payload_of(packet), packet->position, 0);
     if (packet->kind == TS || packet->kind == END) {
-        struct sums sums = {0};
-
-        note_record(record, &sums, gleanings);
-        note_sums(&sums, gleanings);
+        note_outcome(outcome_of(record), gleanings);
+        note_cycles(record, gleanings);
         *record = (struct spe_state){0};
     } else if (packet->kind > END) {
         record->seen |= 1U << part_of(packet);
@@ -226,14 +235,30 @@ static inline struct layout *find_layout(struct layouts *layouts, const uint8_t 
     return layout;
 }
 
+/* Counts it in `recent`, and notes the one that it displaces. */
+static inline void count_outcome(struct outcome *recent, struct outcome outcome,
+                                 struct gleanings *gleanings)
+{
+    const uint64_t hash = (outcome.traits ^ outcome.source << 40) * UINT64_C(0x9e3779b97f4a7c15);
+    struct outcome *slot = &recent[hash >> (64 - OUTCOME_BITS)];
+
+    if (slot->traits == outcome.traits && slot->source == outcome.source) {
+        slot->count++;
+    } else {
+        note_outcome(*slot, gleanings);
+        *slot = outcome;
+    }
+}
+
 size_t spe_scan(void *state, const struct stretch *stretch, struct gleanings *gleanings)
 {
     struct layouts layouts;
-    struct sums sums = {0};
+    struct outcome outcomes[1 << OUTCOME_BITS];
     size_t at = 0;
 
     if (!spe_is_at_rest(state) || stretch->bytes[0] != PC_HEADER)
         return 0;
+    memset(outcomes, 0, sizeof outcomes);
     layouts.operation_start = 0;
     for (size_t i = 0; i < COUNT_OF(layouts.slots); i++)
         layouts.slots[i].size = 0;
@@ -255,7 +280,8 @@ size_t spe_scan(void *state, const struct stretch *stretch, struct gleanings *gl
 #pragma GCC unroll 8
         for (size_t part = PART_PC; part < PART_COUNT; part++)
             record.payloads[part] &= load_word(bytes + layout->starts[part]);
-        note_record(&record, &sums, gleanings);
+        count_outcome(outcomes, outcome_of(&record), gleanings);
+        note_cycles(&record, gleanings);
         layout->uses++;
         at += layout->size;
         if (layout->has_time)
@@ -264,7 +290,8 @@ size_t spe_scan(void *state, const struct stretch *stretch, struct gleanings *gl
     }
     for (size_t i = 0; i < COUNT_OF(layouts.slots); i++)
         retire_layout(&layouts.slots[i], gleanings);
-    note_sums(&sums, gleanings);
+    for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+        note_outcome(outcomes[i], gleanings);
     return at;
 }
 
