@@ -20,8 +20,7 @@ struct worker {
     pthread_t thread;
     size_t first; /* it has this channel, and each `stride`th after it */
     uint64_t checkpoint_ms;
-    enum priority priority;
-    bool has_moved;
+    bool may_move;
 };
 
 struct drain_threads {
@@ -35,10 +34,9 @@ struct drain_threads {
 };
 
 /*
- * Beside its CPU, a drain costs the traced code nothing. On that CPU, no trace is made while it
- * runs. So it moves there for good once a quarter of the room above the watermark has been used. A
- * real-time one, which never has to wait there, does so at once if the ring is too small to leave
- * time for a wake-up elsewhere.
+ * Beside its CPU, a drain costs the traced code nothing. On that CPU and at a raised priority,
+ * no trace is made while it runs. So it moves there for good if the ring is too small to leave time
+ * for a wake-up elsewhere, or once a quarter of the room above the watermark has been used.
  */
 static void keep_up(struct worker *worker, const struct channel *channel)
 {
@@ -46,13 +44,11 @@ static void keep_up(struct worker *worker, const struct channel *channel)
         worker->pool->drain->events->plan->events.items[0].attr.fields.aux_watermark;
     const uint64_t size = channel->aux.size;
     const uint64_t watermark = asked ? asked : size / 2;
-    const bool has_to_move = channel->fullest > watermark + (size - watermark) / 4 ||
-                             (worker->priority == PRIORITY_REAL_TIME && size <= SMALL_RING_SIZE);
 
-    if (has_to_move && size && channel->cpu != NO_CPU && !worker->has_moved &&
-        worker->priority != PRIORITY_AS_CHOSEN) {
+    if (worker->may_move && size && channel->cpu != NO_CPU &&
+        (size <= SMALL_RING_SIZE || channel->fullest > watermark + (size - watermark) / 4)) {
         move_onto(channel->cpu);
-        worker->has_moved = true;
+        worker->may_move = false;
     }
 }
 
@@ -87,7 +83,7 @@ static void *work(void *context)
     const size_t count = (channels->count - worker->first + pool->stride - 1) / pool->stride;
     AUTO_FREE struct pollfd *watches = xcalloc(count + 1, sizeof *watches);
 
-    worker->priority = priority_raise();
+    worker->may_move = priority_raise();
     if (own->cpu != NO_CPU)
         move_near(own->cpu);
     keep_up(worker, own);

@@ -20,27 +20,32 @@ struct scheduling {
 
 static _Thread_local struct scheduling original;
 
+static bool get_scheduling(struct scheduling *found)
+{
+    return syscall(SYS_sched_getattr, 0, found, sizeof *found, 0) == 0;
+}
+
 static bool set_scheduling(struct scheduling wanted)
 {
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
 
-enum priority priority_raise(void)
+bool priority_raise(void)
 {
     enum { SHORTEST_SLICE_NS = 100000 };
 
-    if (syscall(SYS_sched_getattr, 0, &original, sizeof original, 0) != 0 ||
-        original.policy != SCHED_OTHER)
-        return PRIORITY_AS_CHOSEN;
+    /* A user who has chosen a policy, as with chrt, keeps it. */
+    if (!get_scheduling(&original) || original.policy != SCHED_OTHER)
+        return false;
     if (set_scheduling(
             (struct scheduling){.size = sizeof original, .policy = SCHED_FIFO, .priority = 1}))
-        return PRIORITY_REAL_TIME;
+        return true;
 
     struct scheduling wanted = original;
-    /* From Linux 6.12, a thread with a shorter slice goes ahead of a running one when it wakes. */
     wanted.slice_ns = SHORTEST_SLICE_NS;
-    set_scheduling(wanted);
-    return PRIORITY_SHORT_SLICE;
+    /* Before Linux 6.12, the slice is ignored without an error. */
+    return set_scheduling(wanted) && get_scheduling(&wanted) &&
+           wanted.slice_ns == SHORTEST_SLICE_NS;
 }
 
 void priority_restore(void)

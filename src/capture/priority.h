@@ -1,14 +1,13 @@
 /* Gets the calling thread to a ring before it is full. Whatever is not permitted is left. */
 #pragma once
 
-enum priority {
-    PRIORITY_AS_CHOSEN, /* by the user, as with chrt */
-    PRIORITY_SHORT_SLICE,
-    PRIORITY_REAL_TIME, /* the lowest */
-};
+#include <stdbool.h>
 
-/* Returns what the thread has got. */
-enum priority priority_raise(void);
+/*
+ * The lowest real-time priority, or else the shortest time slice. Returns whether it has got
+ * either, and so goes ahead of a running task when it wakes.
+ */
+bool priority_raise(void);
 /* Back to what the thread had before. */
 void priority_restore(void);
 

@@ -1,4 +1,5 @@
-"""Recording Intel BTS, HiSilicon PTT and HiSilicon PMCU."""
+"""Recording Intel BTS, HiSilicon PTT and PMCU, and samples of the kernel."""
+import json
 import re
 
 from support import perfdata
@@ -152,3 +153,19 @@ class Pmcu:
             ["130 0x0077 0x0078", "125 0x0077 0x0078", "125 0x0077 0x0078", "0"],
         )
         self.assertIn("did not keep the 30 events", self.stderr)
+
+
+@on_kernels(*X86_KERNELS)
+class Samples:
+    @script(
+        """
+        auxcap record -q -N -e cpu-clock:k -- dd if=/dev/zero of=/dev/null bs=1M count=300
+        auxcap summary --json >summary
+    """
+    )
+    def test_the_running_kernel_names_its_functions(self):
+        def commonest(summary):
+            return summary["events"][0]["functions"]["entries"][0]["symbol"]
+
+        self.assertRegex(commonest(json.loads(self.text("summary"))), "clear_user|stos|read_zero")
+        self.assertIsNone(commonest(self.json("summary", self.path)))
