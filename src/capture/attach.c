@@ -34,12 +34,10 @@ static const enum event_role opening_order[] = {ROLE_TRACE, ROLE_SIDEBAND, ROLE_
 
 static bool attach_to_thread(struct attaching *attaching, pid_t tid, bool is_late)
 {
-    bool *has_inherited = is_late ? &attaching->lineage.has_overlap : NULL;
-
     for (size_t step = 0; step < COUNT_OF(opening_order); step++) {
         array_each (event, &attaching->set->plan->events) {
             if (event->role == opening_order[step] && !event->cpu_wide &&
-                !open_for_task(attaching->set, event, tid, has_inherited, attaching->problems))
+                !open_for_task(attaching->set, event, tid, is_late, attaching->problems))
                 return false;
         }
     }
@@ -90,7 +88,8 @@ static enum outcome attach_to_late_threads(struct attaching *attaching)
             return ATTACHING_FAILED;
         if (!found && has_settled) {
             lineage_update(&attaching->lineage);
-            return attaching->lineage.has_overlap ? OVERLAPPED : ATTACHED;
+            return attaching->lineage.has_overlap || attaching->set->met_own_trace ? OVERLAPPED
+                                                                                   : ATTACHED;
         }
         if (found)
             passes++;

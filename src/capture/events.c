@@ -44,7 +44,7 @@ static bool open_in_order(struct event_set *set, bool after_exec, struct problem
 
     array_each (event, &set->plan->events) {
         if ((event->cpu_wide || !is_attached) && awaits_exec(set, event) == after_exec &&
-            !open_for_task(set, event, event->cpu_wide ? ALL_TASKS : set->command, NULL, problems))
+            !open_for_task(set, event, event->cpu_wide ? ALL_TASKS : set->command, false, problems))
             return false;
     }
     return true;

@@ -24,6 +24,7 @@ struct event_set {
     ARRAY_OF(struct descriptor) descriptors;
     channel_list channels;
     channel_list trigger_channels;
+    bool met_own_trace; /* a thread had inherited it already */
     struct probe_set probes;
     string_list saved; /* for the family to restore, by event; NULL where there is nothing */
 };

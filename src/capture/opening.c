@@ -12,7 +12,7 @@ struct opening {
     struct event_set *set;
     struct planned_event *event;
     pid_t tid;
-    bool *has_inherited;
+    bool may_have_it;
     struct problems *problems;
 };
 
@@ -132,8 +132,8 @@ static bool set_up(const struct opening *opening, struct descriptor *descriptor)
 static bool is_harmless(const struct opening *opening, int error)
 {
     /* A task takes only one trace, so the kernel's refusal proves that it has inherited ours. */
-    if (error == EBUSY && opening->has_inherited) {
-        *opening->has_inherited = true;
+    if (error == EBUSY && opening->may_have_it) {
+        opening->set->met_own_trace = true;
         return true;
     }
     return (error == ESRCH && opening->set->plan->target.ids.count) ||
@@ -169,10 +169,10 @@ static bool aim_breakpoint(struct planned_event *event, pid_t tid, struct proble
                          (int)process_of(tid), place->path);
 }
 
-bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid,
-                   bool *has_inherited, struct problems *problems)
+bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid, bool may_have_it,
+                   struct problems *problems)
 {
-    const struct opening opening = {set, event, tid, has_inherited, problems};
+    const struct opening opening = {set, event, tid, may_have_it, problems};
 
     if (event->attr.fields.type == PERF_TYPE_BREAKPOINT && !aim_breakpoint(event, tid, problems))
         return false;
@@ -204,4 +204,5 @@ void close_descriptors(struct event_set *set)
     free(set->descriptors.items);
     set->descriptors.items = NULL;
     set->descriptors.count = 0;
+    set->met_own_trace = false;
 }

@@ -6,12 +6,11 @@
 #define ALL_TASKS ((pid_t)-1)
 
 /*
- * Opens an event for one thread on each of its CPUs. A thread that has gone is no failure. For one
- * that was made after the opening began, `has_inherited` is given, and is set if it turns out to
- * have the trace.
+ * Opens an event for one thread on each of its CPUs. A thread that has gone is no failure.
+ * `may_have_it` tells that the thread was made after the opening began.
  */
-bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid,
-                   bool *has_inherited, struct problems *problems);
+bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid, bool may_have_it,
+                   struct problems *problems);
 
 /* Undoes every open_for_task(). */
 void close_descriptors(struct event_set *set);

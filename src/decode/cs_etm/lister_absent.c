@@ -7,9 +7,9 @@ const char *lister_load(void)
 }
 
 struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             bool with_lines, struct lister_output output)
+                             struct lister_options options, struct lister_output output)
 {
-    (void)map, (void)raw_source, (void)with_lines, (void)output;
+    (void)map, (void)raw_source, (void)options, (void)output;
     abort();
 }
 
