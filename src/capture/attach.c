@@ -41,7 +41,7 @@ static bool attach_to_thread(struct attaching *attaching, pid_t tid, bool is_lat
                 return false;
         }
     }
-    lineage_note_opened(&attaching->lineage, tid);
+    lineage_note_opened(&attaching->lineage, tid, is_late);
     return true;
 }
 

@@ -112,6 +112,16 @@ void events_enable(const struct event_set *set, bool before_exec)
     }
 }
 
+void events_enable_again(const struct event_set *set)
+{
+    array_each (descriptor, &set->descriptors) {
+        const enum event_role role = set->plan->events.items[descriptor->event].role;
+
+        if (role == ROLE_SAMPLE || role == ROLE_PROBE)
+            ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
 void events_disable(const struct event_set *set, bool sideband)
 {
     array_each (descriptor, &set->descriptors) {

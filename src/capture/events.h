@@ -44,6 +44,8 @@ bool events_open_after_exec(struct event_set *set, struct problems *problems);
 
 /* Starts all but the sideband. Before the exec, it leaves to that the events that it will start. */
 void events_enable(const struct event_set *set, bool before_exec);
+/* Once more for samples and probes. The drain sees to the trace. */
+void events_enable_again(const struct event_set *set);
 /* Stops either the sideband or all the others. */
 void events_disable(const struct event_set *set, bool sideband);
 

@@ -3,8 +3,9 @@
 #include "src/capture/syscall.h"
 
 enum {
-    CLONE_TICKS = 3,    /* no clone of a thread takes this much CPU time */
-    PATIENCE_MS = 1000, /* for a thread that is stuck in the kernel, or gets no CPU */
+    FORK_RECORD_ROOM = 128, /* with the LOST record that can go before it */
+    CLONE_TICKS = 3,        /* no clone of a thread takes this much CPU time */
+    PATIENCE_MS = 1000,     /* for a thread that is stuck in the kernel, or gets no CPU */
 };
 
 struct birth {
@@ -66,10 +67,12 @@ void lineage_update(struct lineage *lineage)
     for (size_t i = 0; i < lineage->channels->count; i++) {
         uint64_t *read = i < lineage->bytes_read.count ? &lineage->bytes_read.items[i]
                                                        : array_push(&lineage->bytes_read);
-        const struct span records = ring_peek(&lineage->channels->items[i].data);
+        const struct ring *ring = &lineage->channels->items[i].data;
+        const struct span records = ring_peek(ring);
 
         span_each_record(span_after(records, *read), collect_birth, &births);
         *read = span_size(records);
+        lineage->has_full_ring |= *read + FORK_RECORD_ROOM > ring->size;
     }
     array_sort(&births, compare_times);
     array_each (birth, &births)
@@ -89,12 +92,13 @@ static void settle(struct lineage *lineage, pid_t tid)
     pid_set_add(&lineage->complete, tid);
 }
 
-void lineage_note_opened(struct lineage *lineage, pid_t tid)
+void lineage_note_opened(struct lineage *lineage, pid_t tid, bool is_late)
 {
     const struct thread_activity activity = thread_activity(tid);
 
     pid_set_add(&lineage->opened, tid);
-    lineage->has_overlap |= pid_set_has(&lineage->doubtful, tid);
+    lineage->has_overlap |=
+        pid_set_has(&lineage->doubtful, tid) || (is_late && lineage->has_full_ring);
     if (activity.is_busy)
         *array_push(&lineage->unsettled) =
             (struct unsettled_thread){tid, activity.ticks, monotonic_ms()};

@@ -21,7 +21,8 @@ struct lineage {
     struct pid_set complete; /* they pass all the events on */
     struct pid_set doubtful; /* they have inherited some, or all */
     ARRAY_OF(struct unsettled_thread) unsettled;
-    bool has_overlap; /* a thread has both its own events and inherited ones */
+    bool has_full_ring; /* so FORK records may be missing */
+    bool has_overlap;   /* a thread may have both its own events and inherited ones */
 };
 
 struct lineage lineage_make(const channel_list *channels);
@@ -31,7 +32,9 @@ void lineage_free(struct lineage *lineage);
 void lineage_update(struct lineage *lineage);
 
 bool lineage_needs_events(const struct lineage *lineage, pid_t tid);
-void lineage_note_opened(struct lineage *lineage, pid_t tid);
+
+/* `is_late` tells that it was made after the opening began. */
+void lineage_note_opened(struct lineage *lineage, pid_t tid, bool is_late);
 
 /* Whether each clone that began too early has ended, so that /proc shows its thread. */
 bool lineage_has_settled(struct lineage *lineage);

@@ -124,8 +124,6 @@ static bool set_up(const struct opening *opening, struct descriptor *descriptor)
     if (event->role == ROLE_TRACE && plan->filter_text &&
         ioctl(descriptor->fd, PERF_EVENT_IOC_SET_FILTER, plan->filter_text) != 0)
         return explain_filter_failure(plan, errno, opening->problems);
-    if (event->role == ROLE_SIDEBAND && !event->attr.fields.enable_on_exec)
-        ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
     return true;
 }
 

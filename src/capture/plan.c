@@ -267,8 +267,10 @@ static void finish_attrs(struct plan *plan)
         if (event->role != ROLE_PROBE)
             attr->sample_type |= shared_sample_type(plan);
         attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
-        attr->sample_id_all = attr->disabled = 1;
+        attr->sample_id_all = 1;
         attr->enable_on_exec = starts_with_exec(plan, event);
+        /* Were sideband enabled later, a thread that is being made could miss that. */
+        attr->disabled = event->role != ROLE_SIDEBAND || attr->enable_on_exec;
         attr->inherit =
             plan->context.per_cpu && !event->cpu_wide && plan->target.kind != TARGET_THREADS;
         attr_set_aux_action(&event->attr, event->config.aux_action);

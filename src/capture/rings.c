@@ -14,6 +14,7 @@ struct rings {
     struct director *director;
     struct drain drain;
     uint64_t size_at_round;
+    bool just_enabled;
 };
 
 static void make_locks(struct rings *rings)
@@ -62,6 +63,9 @@ static bool flush(void *context)
 {
     struct rings *rings = context;
 
+    if (rings->just_enabled && rings->drain.enabled)
+        events_enable_again(rings->drain.events);
+    rings->just_enabled = false;
     array_each (channel, &rings->drain.events->channels) {
         pthread_mutex_lock(&channel->lock);
         drain_channel(&rings->drain, channel);
@@ -75,6 +79,7 @@ static void enable(struct rings *rings, bool before_exec)
 {
     events_enable(rings->drain.events, before_exec);
     rings->drain.enabled = true;
+    rings->just_enabled = !before_exec;
     array_each (channel, &rings->drain.events->channels)
         channel->restarted = !before_exec;
 }
@@ -234,7 +239,8 @@ static void finish(struct rings *rings)
 
 bool rings_record(struct director *director, struct child *child)
 {
-    struct rings rings = {director, {.events = director->events, .file = director->file}, 0};
+    struct rings rings = {.director = director,
+                          .drain = {.events = director->events, .file = director->file}};
 
     make_locks(&rings);
 

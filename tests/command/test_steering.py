@@ -66,6 +66,17 @@ class Targets(SteeringCase):
                 r"9\d\.\d+% +workload +workload .* busy_loop|100.00%",
             )
 
+    def test_a_thread_has_each_event_once_or_there_is_a_warning(self):
+        target = self.background(WORKLOAD, "say", "here", "churn", stdout=subprocess.PIPE)
+        target.stdout.readline()
+        counts = set()
+        for _ in range(20):
+            # So small a ring loses some of the records that tell who has inherited what.
+            done = self.record("-qNm2", "-c", 20000, "--pid", target.pid, "--duration", "30ms")
+            if "may have a sample or a probe twice" not in done.stderr:
+                counts.add(perfdata.File(self.path).most_events_sampling_a_thread())
+        self.assertLessEqual(counts, {0, 1})
+
     def test_more_descriptors_than_the_soft_limit(self):
         target = self.background(
             WORKLOAD, "threads", 60, "say", "here", "await", "go", stdout=subprocess.PIPE

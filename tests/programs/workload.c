@@ -14,6 +14,7 @@
  *   mark          call landmark()
  *   await FILE    sleep until the file exists
  *   breed COUNT   keep making threads, up to that many, and have each run the remaining steps
+ *   churn         make threads for ever, each of which sleeps for 20 ms and works a little
  *   crash         die of SIGSEGV
  *   say TEXT      print a line
  *   interrupt     send SIGINT to the process group, as a terminal would
@@ -159,6 +160,22 @@ __attribute__((noinline)) static void landmark(long unused)
     __asm__ volatile("nop" : : "r"(unused));
 }
 
+static void *live_briefly(void *unused)
+{
+    usleep(20000);
+    busy_loop();
+    return unused;
+}
+
+static void churn(long unused)
+{
+    (void)unused;
+    for (pthread_t thread;;) {
+        if (pthread_create(&thread, NULL, live_briefly, NULL) == 0)
+            pthread_detach(thread);
+    }
+}
+
 static void crash(long unused)
 {
     (void)unused;
@@ -170,20 +187,11 @@ static const struct step {
     bool takes_number;
     void (*run)(long number);
 } steps[] = {
-    {"spin", true, spin},
-    {"trace", true, trace},
-    {"opened", false, await_opening},
-    {"overflow", false, overflow},
-    {"flood", true, flood},
-    {"resume", false, resume},
-    {"cpu", true, move_to_cpu},
-    {"nap", false, nap},
-    {"interrupt", false, interrupt},
-    {"kill", true, kill_recorder},
-    {"call", true, timed_call},
-    {"mark", false, landmark},
-    {"crash", false, crash},
-    {0},
+    {"spin", true, spin},          {"trace", true, trace},     {"opened", false, await_opening},
+    {"overflow", false, overflow}, {"flood", true, flood},     {"resume", false, resume},
+    {"cpu", true, move_to_cpu},    {"nap", false, nap},        {"interrupt", false, interrupt},
+    {"kill", true, kill_recorder}, {"call", true, timed_call}, {"mark", false, landmark},
+    {"churn", false, churn},       {"crash", false, crash},    {0},
 };
 
 static void *run_steps(void *words);

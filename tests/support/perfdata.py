@@ -51,6 +51,14 @@ class File:
         (record,) = self.of_type(AUXTRACE_INFO)
         return struct.unpack(f"<I4x{len(record.body) // 8 - 1}Q", record.body)
 
+    def most_events_sampling_a_thread(self):
+        """On one CPU. It needs samples that start with an id, and have a time and a CPU."""
+        events = collections.defaultdict(set)
+        for record in self.of_type(SAMPLE):
+            event, tid, cpu = struct.unpack_from("<Q12xI8xI", record.body)
+            events[tid, cpu].add(event)
+        return max(map(len, events.values()), default=0)
+
     def chunks(self):
         return [
             Chunk(*struct.unpack("<8x2QIii4x", record.body), record.payload)

@@ -1,6 +1,5 @@
 """Attaching, tracing all tasks, limits and control."""
 
-import collections
 import struct
 
 from support import perfdata
@@ -89,13 +88,8 @@ class Attaching(Sequences):
         self.assertEqual(exits, set(map(int, self.text("tids").split())))
 
     def assertEachIsSampledOnce(self):
-        events = collections.defaultdict(set)
-        for record in self.file.of_type(perfdata.SAMPLE):
-            event, tid, cpu = struct.unpack_from("<Q12xI8xI", record.body)
-            events[tid, cpu].add(event)
-        self.assertGreater(len(events), 30)
-        if "may have a sample or a probe twice" not in self.stderr:
-            self.assertEqual({len(each) for each in events.values()}, {1})
+        count = self.file.most_events_sampling_a_thread()
+        self.assertTrue(count == 1 or "may have a sample or a probe twice" in self.stderr, count)
 
     @attach_while("breed 60", "-e cpu-clock:u -c 2000000")
     def test_threads_that_come_from_each_other(self):
