@@ -74,8 +74,8 @@ static bool start_file(struct data_file *file)
              "the pipe form has no room for so many threads on so many CPUs. Record into a file, "
              "or use -a");
     else
-        fail(file->problems, file->name, "cannot write it: %s. Make room, or name another file",
-             strerror(error));
+        fail(file->problems, file->name, "cannot write it: %s. %s", strerror(error),
+             error == EPIPE ? "Check why its reader ended" : "Make room, or name another file");
     undo(file);
     file->failed = true;
     return false;

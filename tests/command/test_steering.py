@@ -162,7 +162,7 @@ class ForPerf(SteeringCase):
             "sh",
             "-c",
             f"({AUXCAP} record -e cpu-clock:u -o - {WORKLOAD} spin 900 say alive;"
-            " echo $? >&2) | head -c1",
+            " echo $? >&2) | head -c20000 >/dev/null",  # until the command runs
         )
         self.assertRegex(done.stderr, r"(?s)Broken pipe.*125\n$")
         self.assertIn("alive", done.stderr)
