@@ -31,6 +31,18 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple)
     return (value + multiple - 1) & ~(multiple - 1);
 }
 
+/* Fibonacci hashing: each bit of the result depends on all of the key's bits up to its own. */
+static inline uint64_t scramble(uint64_t key)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* A key's place in a table of 2^slot_bits entries. */
+static inline size_t slot_of(uint64_t key, unsigned slot_bits)
+{
+    return scramble(key) >> (64 - slot_bits);
+}
+
 /* `value` must not exceed 2^63. */
 uint64_t round_up_to_power_of_two(uint64_t value);
 

@@ -22,9 +22,7 @@ struct content {
 
 static bool is_cached(const struct build_id *id, const char *leaf)
 {
-    AUTO_FREE char *folder = build_cache_folder();
-    AUTO_FREE char *link = folder ? build_id_path(folder, id) : NULL;
-    AUTO_FREE char *path = link ? xasprintf("%s/%s", link, leaf) : NULL;
+    AUTO_FREE char *path = build_cache_path(id, leaf);
 
     return path && access(path, F_OK) == 0;
 }

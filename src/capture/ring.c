@@ -57,12 +57,12 @@ struct span span_after(struct span span, size_t skipped)
 
 void span_copy(struct span span, size_t offset, void *to, size_t size)
 {
-    for (const struct iovec *part = span.parts; size && part < span.parts + 2; part++) {
-        const size_t skipped = MIN(offset, part->iov_len);
-        const size_t taken = MIN(size, part->iov_len - skipped);
+    const struct span rest = span_after(span, offset);
 
-        to = mempcpy(to, (const uint8_t *)part->iov_base + skipped, taken);
-        offset -= skipped;
+    for (const struct iovec *part = rest.parts; size && part < rest.parts + 2; part++) {
+        const size_t taken = MIN(size, part->iov_len);
+
+        to = mempcpy(to, part->iov_base, taken);
         size -= taken;
     }
 }

@@ -24,7 +24,7 @@ static uint64_t block_sum(const uint8_t *bytes, size_t size)
 
     for (uint64_t word; size; bytes += sizeof word, size -= sizeof word) {
         memcpy(&word, bytes, sizeof word);
-        sum = (sum ^ word ^ sum >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+        sum = scramble(sum ^ word ^ sum >> 32);
     }
     return sum;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "pmu/base/number.h"
 #include "src/decode/decoder.h"
 
 enum {
@@ -101,7 +102,7 @@ void hits_grow(struct hits *hits);
 
 static inline uint32_t *recent_index(const struct hits *hits, uint64_t key)
 {
-    return &hits->recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_BITS)];
+    return &hits->recent[slot_of(key, RECENT_BITS)];
 }
 
 static inline void note_hits(struct hits *hits, uint64_t key, uint64_t count, uint64_t weight)

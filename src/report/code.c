@@ -52,9 +52,7 @@ static enum binary_state check_file(const char *path, const struct binary *binar
 static char *find_in_cache(const struct binary *binary)
 {
     const struct build_id id = id_of(binary);
-    AUTO_FREE char *folder = build_cache_folder();
-    AUTO_FREE char *entry = folder ? build_id_path(folder, &id) : NULL;
-    AUTO_FREE char *path = entry ? xasprintf("%s/elf", entry) : NULL;
+    AUTO_FREE char *path = build_cache_path(&id, "elf");
 
     return path && check_file(path, binary) == BINARY_MATCHES ? xstrdup(path) : NULL;
 }

@@ -14,10 +14,9 @@ static uint32_t capacity(const struct ranking *ranking)
 
 static inline uint64_t hash_of(const struct ranking *ranking, uint64_t key, uint64_t tag)
 {
-    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
-    const uint64_t mixed = (key ^ ranking->seed) * golden + tag;
+    const uint64_t mixed = scramble(key ^ ranking->seed) + tag;
 
-    return (mixed ^ mixed >> 32) * golden;
+    return scramble(mixed ^ mixed >> 32);
 }
 
 static inline uint32_t *home_slot(const struct ranking *ranking, uint64_t key, uint64_t tag)

@@ -126,3 +126,11 @@ char *build_cache_folder(void)
 
     return home && *home == '/' ? xasprintf("%s/.debug", home) : NULL;
 }
+
+char *build_cache_path(const struct build_id *id, const char *leaf)
+{
+    AUTO_FREE char *folder = build_cache_folder();
+    AUTO_FREE char *entry = folder ? build_id_path(folder, id) : NULL;
+
+    return entry ? xasprintf("%s/%s", entry, leaf) : NULL;
+}

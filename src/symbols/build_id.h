@@ -20,3 +20,5 @@ char *build_id_path(const char *folder, const struct build_id *id);
 
 /* Where perf keeps copies of code, for the caller to free; NULL if the user has no home. */
 char *build_cache_folder(void);
+/* The same for one file of a build's entry there, such as "elf". It need not exist. */
+char *build_cache_path(const struct build_id *id, const char *leaf);

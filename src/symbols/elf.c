@@ -46,11 +46,6 @@ static void close_elf(const struct opened *opened)
         close(opened->fd);
 }
 
-static Elf_Data *content_of(Elf *elf, const GElf_Phdr *segment, Elf_Type type)
-{
-    return elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz, type);
-}
-
 static void read_segments(struct loading *loading, Elf *elf)
 {
     struct symbol_file *file = loading->file;
@@ -63,7 +58,8 @@ static void read_segments(struct loading *loading, Elf *elf)
             file->code_end = MAX(file->code_end, segment.p_offset + segment.p_filesz);
             *array_push(&loading->code) = segment;
         } else if (segment.p_type == PT_INTERP && !file->interpreter) {
-            const Elf_Data *text = content_of(elf, &segment, ELF_T_BYTE);
+            const Elf_Data *text =
+                elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE);
 
             if (text && text->d_size)
                 file->interpreter = xstrndup(text->d_buf, text->d_size);

@@ -1,10 +1,12 @@
 #include "src/capture/soft/cache.h"
 
+#include "pmu/base/number.h"
+
 enum { FIRST_CAPACITY = 4096 };
 
 static struct site *slot_for(const struct cache *cache, uint64_t ip)
 {
-    size_t index = ip * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    size_t index = slot_of(ip, 32);
 
     for (;; index++) {
         struct site *site = &cache->sites[index & (cache->site_capacity - 1)];

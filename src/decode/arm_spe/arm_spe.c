@@ -224,7 +224,7 @@ static inline const struct line_form *recall_line(struct line_memo *memo, const 
                                                   size_t size)
 {
     const uint64_t key = low_bytes(load_word(bytes), bytes[0] ? size : 1) << 8 | size;
-    const size_t slot = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MEMO_BITS);
+    const size_t slot = slot_of(key, MEMO_BITS);
 
     if (memo->keys[slot] != key) {
         memo->keys[slot] = key;

@@ -3,7 +3,7 @@
 #include "src/decode/line.h"
 
 enum { OPERATIONS, RATES, LATENCY, SOURCES, INSTRUCTIONS, CACHE_LINES };
-enum { L1D_MISS, TLB_MISS, LLC_MISS, MISPREDICTION, RATE_COUNT };
+enum { L1D_MISS, TLB_MISS, LLC_MISS, MISPREDICTION };
 
 /* Bits of the events packet. That of a refill follows that of its access. */
 enum { L1D_ACCESS = 2, TLB_ACCESS = 4, MISPREDICTED = 7, LLC_ACCESS = 8 };
@@ -222,8 +222,7 @@ static inline struct layout *find_layout(struct layouts *layouts, const uint8_t 
                                          struct gleanings *gleanings)
 {
     const uint64_t operation = low_bytes(load_word(bytes + layouts->operation_start), 2);
-    struct layout *layout =
-        &layouts->slots[operation * UINT64_C(0x9e3779b97f4a7c15) >> (64 - LAYOUT_BITS)];
+    struct layout *layout = &layouts->slots[slot_of(operation, LAYOUT_BITS)];
 
     if (layout->size && fits(layout, bytes))
         return layout;
@@ -239,8 +238,7 @@ static inline struct layout *find_layout(struct layouts *layouts, const uint8_t 
 static inline void count_outcome(struct outcome *recent, struct outcome outcome,
                                  struct gleanings *gleanings)
 {
-    const uint64_t hash = (outcome.traits ^ outcome.source << 40) * UINT64_C(0x9e3779b97f4a7c15);
-    struct outcome *slot = &recent[hash >> (64 - OUTCOME_BITS)];
+    struct outcome *slot = &recent[slot_of(outcome.traits ^ outcome.source << 40, OUTCOME_BITS)];
 
     if (slot->traits == outcome.traits && slot->source == outcome.source) {
         slot->count++;

@@ -108,8 +108,8 @@ static const char *recall_text(const struct channel *channel, const void *packet
     if (!key.form || !channel->lister->options.with_lines)
         return packet_text(channel, packet, room, LINE_LIMIT);
 
-    const uint64_t hash = (key.value ^ key.form << 24) * UINT64_C(0x9e3779b97f4a7c15);
-    struct kept_text *kept = &channel->lister->texts[hash >> (64 - KEPT_TEXT_BITS)];
+    const size_t slot = slot_of(key.value ^ key.form << 24, KEPT_TEXT_BITS);
+    struct kept_text *kept = &channel->lister->texts[slot];
     if (kept->key.form != key.form || kept->key.value != key.value)
         packet_text(channel, packet, kept->text, sizeof kept->text);
     kept->key = key;
