@@ -1,11 +1,11 @@
 #include "src/report/code.h"
 
-#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/symbols/kallsyms.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const char *symbols_obstacle(void)
@@ -35,10 +35,19 @@ static bool is_build_of(const struct binary *binary, struct build_id id)
     return id.size && memcmp(id.bytes, binary->id.bytes, sizeof id.bytes) == 0;
 }
 
+/* The path comes from the recording. To read a device, a pipe or /proc/kmsg has effects. */
+static int open_if_harmless(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !status.st_size)
+        return -1;
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
 static enum binary_state check_file(const char *path, const struct binary *binary)
 {
-    /* The path comes from the recording, and to open a device or a pipe can have effects. */
-    const int fd = is_regular_file(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    const int fd = open_if_harmless(path);
 
     if (fd < 0)
         return BINARY_MISSING;

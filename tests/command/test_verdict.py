@@ -188,6 +188,9 @@ class Notes(VerdictCase):
         os.mkfifo(program)
         self.assertEqual(self.notes(builder), {"binary_missing": 1})
         program.unlink()
+        program.symlink_to("/proc/version")  # regular but without a size, like /proc/kmsg
+        self.assertEqual(self.notes(builder), {"binary_missing": 1})
+        program.unlink()
         shutil.copy(WORKLOAD, program)
         self.assertEqual(self.notes(builder), {})
         program.write_bytes(WORKLOAD.read_bytes().replace(recorded, bytes(range(20))))
