@@ -163,7 +163,9 @@ class Compression(FormCase):
             command = "-z -N --no-bpf-event -e cpu-clock:u -c 100000 -- seq 3000000"
             if perf("record", *command.split(), stdout=subprocess.DEVNULL, status=None).returncode:
                 self.skipTest("perf cannot record here")
-            counts = re.findall(r"(\w+) events: +(\d+)", perf("report", "--stats").stdout)
+            # The event's own table follows, where LOST_SAMPLES counts samples, not records.
+            totals = perf("report", "--stats").stdout.partition("cpu-clock:u stats:")[0]
+            counts = re.findall(r"(\w+) events: +(\d+)", totals)
             records = collections.Counter(self.json("summary")["records"])
             self.assertTrue(records["COMPRESSED"] and records["SAMPLE"])
             self.assertEqual(
