@@ -62,7 +62,7 @@ has_header = $(shell $(CC) $(ALL_CFLAGS) -E -include $(1) -x c /dev/null >/dev/n
 ifeq ($(origin OPENCSD),undefined)
 OPENCSD := $(call has_header,opencsd/c_api/opencsd_c_api.h)
 endif
-SOURCES := $(filter-out %/$(if $(filter 1,$(OPENCSD)),lister_absent.c,lister.c),$(SOURCES))
+SOURCES := $(filter-out %/$(if $(filter 1,$(OPENCSD)),opencsd_absent.c,opencsd.c),$(SOURCES))
 ifeq ($(OPENCSD)$(STATIC),11)
 LIBRARIES += -lopencsd_c_api -lopencsd -lstdc++
 endif
@@ -89,11 +89,11 @@ ZYDIS := $(if $(filter 1,$(STATIC)),,$(if $(filter x86_64-%,$(shell $(CC) -dumpm
 	has_header,Zydis/Zydis.h)))
 endif
 ifeq ($(ZYDIS),1)
-SOURCES := $(filter-out %/soft_absent.c,$(SOURCES))
+SOURCES := $(filter-out %/source_absent.c,$(SOURCES))
 ALL_CFLAGS += -DHAVE_SOFT_PT
 LIBRARIES += -lZydis
 else
-SOURCES := $(filter-out src/capture/soft/%,$(SOURCES))
+SOURCES := $(filter-out src/capture/soft/%,$(SOURCES)) src/capture/soft/source_absent.c
 endif
 
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)

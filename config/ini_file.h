@@ -1,7 +1,7 @@
 /* An INI file as sections of settings, each with its line. */
 #pragma once
 
-#include "pmu/setting.h"
+#include "pmu/base/setting.h"
 
 struct ini_section {
     char *name;

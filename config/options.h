@@ -1,7 +1,7 @@
 /* The options of `record`. One table makes each a long option and a key of a profile's [record]. */
 #pragma once
 
-#include "pmu/setting.h"
+#include "pmu/base/setting.h"
 
 enum scope {
     SCOPE_DEFAULT = 0, /* both where that is permitted, else user */

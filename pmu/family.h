@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "pmu/event_config.h"
-#include "pmu/host.h"
-#include "pmu/term.h"
+#include "pmu/event/event_config.h"
+#include "pmu/machine/host.h"
+#include "pmu/event/term.h"
 
 enum trace_mode {
     MODE_FULL,

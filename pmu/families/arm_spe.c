@@ -1,7 +1,7 @@
 /* Arm Statistical Profiling Extension. Each kind of core has a PMU of its own. */
-#include "pmu/absence.h"
+#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
-#include "pmu/validate.h"
+#include "pmu/event/validate.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>

@@ -4,10 +4,10 @@
  */
 #include "pmu/families/cs_etm.h"
 
-#include "pmu/absence.h"
+#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/validate.h"
+#include "pmu/event/validate.h"
 
 #include <inttypes.h>
 #include <linux/perf_event.h>

@@ -4,8 +4,8 @@
  */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/machine.h"
-#include "pmu/validate.h"
+#include "pmu/machine/machine.h"
+#include "pmu/event/validate.h"
 
 #include <errno.h>
 #include <inttypes.h>

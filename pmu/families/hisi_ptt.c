@@ -1,7 +1,7 @@
 /* HiSilicon PCIe Tune and Trace: the headers of the packets on a PCIe core's links. */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/validate.h"
+#include "pmu/event/validate.h"
 
 enum {
     FILTER_IS_PORT = 1 << 19,

@@ -1,7 +1,7 @@
 /* Intel Branch Trace Store: a record for each taken branch. It has no terms. */
-#include "pmu/absence.h"
+#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
-#include "pmu/validate.h"
+#include "pmu/event/validate.h"
 
 static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)

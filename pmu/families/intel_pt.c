@@ -1,8 +1,8 @@
 /* Intel Processor Trace. The driver answers every bad config with a bare EINVAL. */
-#include "pmu/absence.h"
+#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/validate.h"
+#include "pmu/event/validate.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* soft_pt: Intel PT packets that auxcap makes itself. It brings its own sysfs files. */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/machine.h"
-#include "pmu/validate.h"
+#include "pmu/machine/machine.h"
+#include "pmu/event/validate.h"
 
 extern const struct family intel_pt_family;
 

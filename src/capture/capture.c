@@ -1,8 +1,8 @@
 #include "src/capture/capture.h"
 
 #include "pmu/base/text.h"
-#include "src/capture/rings.h"
-#include "src/capture/soft/soft.h"
+#include "src/capture/perf/source.h"
+#include "src/capture/soft/source.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

@@ -1,7 +1,7 @@
 /* Records a plan's target, runs the command, and writes the recording. */
 #pragma once
 
-#include "src/capture/plan.h"
+#include "src/plan/plan.h"
 
 struct capture_status {
     uint64_t elapsed_ms;

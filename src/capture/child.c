@@ -1,7 +1,7 @@
 #include "src/capture/child.h"
 
 #include "pmu/base/text.h"
-#include "src/capture/privilege.h"
+#include "src/os/privilege.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmu/base/problems.h"
-#include "src/capture/signals.h"
+#include "src/os/signals.h"
 
 #include <sys/types.h>
 

@@ -1,7 +1,7 @@
 /* Reads what the probes of --snapshot-on report, and decides whether a snapshot is due. */
 #pragma once
 
-#include "src/capture/events.h"
+#include "src/capture/perf/evlist.h"
 
 struct probe_hit {
     uint64_t time;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmu/base/problems.h"
-#include "src/report/out.h"
+#include "src/util/outbuf.h"
 
 enum {
     STATUS_OK = 0,

@@ -1,7 +1,7 @@
 /* auxcap dump: a recording's packets. */
 #include "src/report/dump.h"
 #include "pmu/base/number.h"
-#include "src/cli/reading.h"
+#include "src/cli/open_recording.h"
 
 #include <sys/stat.h>
 #include <unistd.h>

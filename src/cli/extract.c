@@ -1,6 +1,6 @@
 /* auxcap extract: bare trace, for tools that do not read perf.data. */
 #include "src/report/extract.h"
-#include "src/cli/reading.h"
+#include "src/cli/open_recording.h"
 
 static int look(struct recording *recording, const void *folder, struct problems *problems)
 {

@@ -1,8 +1,8 @@
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
-#include "src/capture/privilege.h"
+#include "src/os/privilege.h"
 #include "src/cli/arguments.h"
-#include "src/cli/complete.h"
+#include "src/cli/complete/complete.h"
 #include "src/version.h"
 
 #include <errno.h>

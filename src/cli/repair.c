@@ -2,7 +2,7 @@
 #include "src/perfdata/repair.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/capture/output_file.h"
+#include "src/os/output_file.h"
 #include "src/cli/cli.h"
 
 #include <inttypes.h>

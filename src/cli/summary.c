@@ -1,6 +1,6 @@
 /* auxcap summary: the quick look, from a file. */
-#include "src/report/summary.h"
-#include "src/cli/reading.h"
+#include "src/report/summary/summary.h"
+#include "src/cli/open_recording.h"
 
 static int look(struct recording *recording, const void *arguments, struct problems *problems)
 {

@@ -1,5 +1,5 @@
 /* Stands in for the decoder of an unknown trace. Its "packets" are rows of bytes. */
-#include "src/decode/line.h"
+#include "src/decode/dump_line.h"
 
 enum { ROW_SIZE = 16 };
 

@@ -3,8 +3,8 @@
  * subsample has fields; a field has an element for each CPU. Each element is a packet here.
  */
 #include "pmu/base/number.h"
-#include "src/decode/gleanings.h"
-#include "src/decode/line.h"
+#include "src/decode/stats.h"
+#include "src/decode/dump_line.h"
 
 #include <sys/param.h>
 

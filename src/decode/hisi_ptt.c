@@ -1,8 +1,8 @@
 /* HiSilicon PTT: an entry of four or eight words for each PCIe packet (TLP). */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/decode/gleanings.h"
-#include "src/decode/line.h"
+#include "src/decode/stats.h"
+#include "src/decode/dump_line.h"
 
 enum {
     TLP = PACKET_FIRST_OWN_KIND,

@@ -1,6 +1,6 @@
 /* Intel BTS: 24 bytes for each taken branch. */
-#include "src/decode/gleanings.h"
-#include "src/decode/line.h"
+#include "src/decode/stats.h"
+#include "src/decode/dump_line.h"
 
 enum {
     BRANCH = PACKET_FIRST_OWN_KIND,

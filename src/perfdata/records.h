@@ -1,8 +1,8 @@
 /* The records that the recorder makes itself, and the trailer that ends the kernel's. */
 #pragma once
 
-#include "src/perfdata/bytes.h"
-#include "src/perfdata/layout.h"
+#include "src/util/bytes.h"
+#include "src/perfdata/format.h"
 
 /* Whose record it is. A field that the sample type leaves out is 0, or -1 for pid, tid and cpu. */
 struct trailer {

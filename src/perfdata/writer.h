@@ -5,8 +5,8 @@
 #pragma once
 
 #include "pmu/base/array.h"
-#include "src/perfdata/bytes.h"
-#include "src/perfdata/layout.h"
+#include "src/util/bytes.h"
+#include "src/perfdata/format.h"
 
 #include <sys/uio.h>
 

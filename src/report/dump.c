@@ -1,8 +1,8 @@
 #include "src/report/dump.h"
 
-#include "src/decode/line.h"
-#include "src/report/json.h"
-#include "src/report/walk.h"
+#include "src/decode/dump_line.h"
+#include "src/util/json.h"
+#include "src/trace/packets/decode_parallel.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "pmu/base/cpuset.h"
-#include "src/report/out.h"
-#include "src/report/recording.h"
+#include "src/util/outbuf.h"
+#include "src/trace/recording.h"
 
 struct dump_options {
     const struct cpuset *cpus; /* NULL for all */

@@ -3,9 +3,9 @@
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/report/pieces.h"
-#include "src/report/streams.h"
-#include "src/report/verdict.h"
+#include "src/trace/packets/segments.h"
+#include "src/trace/streams.h"
+#include "src/report/summary/verdict.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Writes a recording's bare trace, a file for each buffer, and what other tools need to read it. */
 #pragma once
 
-#include "src/report/out.h"
-#include "src/report/recording.h"
+#include "src/util/outbuf.h"
+#include "src/trace/recording.h"
 
 /* Makes the folder if need be, and lists what it wrote on `out`. */
 void extract_recording(struct recording *recording, const char *folder, struct out *out,

@@ -1,8 +1,8 @@
 /* The ID that a linker gives each build of a file. Reading it needs no library. */
 #pragma once
 
-#include "src/perfdata/bytes.h"
-#include "src/perfdata/layout.h"
+#include "src/util/bytes.h"
+#include "src/perfdata/format.h"
 
 struct build_id {
     uint8_t bytes[BUILD_ID_LIMIT]; /* zeros fill up a short one */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/request.h"
-#include "pmu/machine.h"
+#include "pmu/machine/machine.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "src/capture/plan.h"
+#include "src/plan/plan.h"
 
 void fuzz_plan(const struct request *request, struct machine *machine)
 {

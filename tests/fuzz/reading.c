@@ -1,7 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "src/report/dump.h"
-#include "src/report/summary.h"
+#include "src/report/summary/summary.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 /* The validator's verdict on random settings, against a second statement of the driver's rules. */
 #include "config/event_string.h"
 #include "pmu/base/text.h"
-#include "pmu/machine.h"
-#include "pmu/validate.h"
+#include "pmu/machine/machine.h"
+#include "pmu/event/validate.h"
 #include "tests/vm/module/pt_rules.h"
 
 #include "tests/unit/unit.h"

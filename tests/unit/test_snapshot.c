@@ -1,5 +1,5 @@
 /* Snapshots of a ring that a model of each kind of driver overwrites. */
-#include "src/capture/snapshot.h"
+#include "src/capture/perf/snapshot.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

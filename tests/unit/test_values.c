@@ -3,7 +3,7 @@
 #include "pmu/base/cpuset.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/format.h"
+#include "pmu/machine/format.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,9 +1,9 @@
 /* Writes each thread's packets, and the records that the kernel would have made. */
-#include "src/capture/soft/session.h"
+#include "src/capture/soft/tracer.h"
 
 #include "pmu/base/text.h"
-#include "src/capture/syscall.h"
-#include "src/capture/task_records.h"
+#include "src/os/perf_event.h"
+#include "src/capture/output/synth_tasks.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
 /* What each result of waitpid() means for a task. */
-#include "src/capture/soft/session.h"
+#include "src/capture/soft/tracer.h"
 
-#include "src/capture/syscall.h"
+#include "src/os/perf_event.h"
 
 #include <linux/audit.h>
 #include <linux/sched.h>

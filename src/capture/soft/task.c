@@ -1,9 +1,9 @@
 /* A task's way into the cache and out of it. */
-#include "src/capture/soft/session.h"
+#include "src/capture/soft/tracer.h"
 
 #include "pmu/base/number.h"
-#include "src/capture/soft/emit.h"
-#include "src/capture/soft/translate.h"
+#include "src/capture/soft/jit/emit.h"
+#include "src/capture/soft/jit/translate.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* Arm SPE packets, in the words of perf 6.12. */
 #include "src/decode/arm_spe/spe.h"
-#include "src/decode/line.h"
+#include "src/decode/dump_line.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* Where a load was served from. Each design of core has numbers of its own. */
 #include "pmu/base/text.h"
 #include "src/decode/arm_spe/spe.h"
-#include "src/decode/line.h"
+#include "src/decode/dump_line.h"
 
 enum { SOURCE_LIMIT = 19, PART_LIMIT = 10 };
 

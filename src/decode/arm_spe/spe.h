@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pmu/base/number.h"
-#include "src/decode/gleanings.h"
+#include "src/decode/stats.h"
 
 /* clang-format off */
 enum kind {

@@ -1,9 +1,9 @@
 /* Arm CoreSight: gives each fragment to a lister that knows its queue's trace IDs. */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/decode/cs_etm/lister.h"
-#include "src/decode/cs_etm/snapshot.h"
-#include "src/decode/line.h"
+#include "src/decode/cs_etm/opencsd.h"
+#include "src/decode/cs_etm/export.h"
+#include "src/decode/dump_line.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 /* Which CPU a trace ID stands for. Sinks can reuse IDs, so every queue has a map of its own. */
 #pragma once
 
-#include "src/decode/cs_etm/sources.h"
+#include "src/decode/cs_etm/metadata.h"
 #include "src/decode/fragments.h"
 
 enum { TRACE_ID_LIMIT = 128 };

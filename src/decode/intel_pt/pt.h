@@ -1,8 +1,8 @@
 /* What the files of the Intel PT decoder share. */
 #pragma once
 
-#include "src/decode/gleanings.h"
-#include "src/decode/line.h"
+#include "src/decode/stats.h"
+#include "src/decode/dump_line.h"
 
 /* clang-format off */
 enum kind {

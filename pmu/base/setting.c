@@ -1,0 +1,88 @@
+#include "pmu/base/setting.h"
+
+#include "pmu/base/text.h"
+
+void setting_add(setting_list *settings, const char *name, const char *value, struct place place)
+{
+    /* perf's spelling of sink=NAME. */
+    if (*name == '@' && !value) {
+        value = name + 1;
+        name = "sink";
+    }
+    *array_push(settings) = (struct setting){xstrdup(name), value ? xstrdup(value) : NULL, place};
+}
+
+void setting_add_terms(setting_list *settings, const char *terms, struct place place)
+{
+    AUTO_FREE char *copy = xstrdup(terms);
+
+    for (char *rest = copy, *term; (term = strsep(&rest, ","));) {
+        const char *name = text_trim(strsep(&term, "="));
+
+        if (*name || term)
+            setting_add(settings, name, term ? text_trim(term) : NULL, place);
+    }
+}
+
+void setting_remove(setting_list *settings, const char *name)
+{
+    size_t kept = 0;
+
+    array_each (setting, settings) {
+        if (same_name(setting->name, name)) {
+            free(setting->name);
+            free(setting->value);
+        } else {
+            settings->items[kept++] = *setting;
+        }
+    }
+    settings->count = kept;
+}
+
+void setting_override(setting_list *settings, const setting_list *overrides)
+{
+    array_each (setting, overrides)
+        setting_remove(settings, setting->name);
+    array_each (setting, overrides)
+        setting_add(settings, setting->name, setting->value, setting->place);
+}
+
+const struct setting *setting_find(const setting_list *settings, const char *name)
+{
+    for (size_t i = settings->count; i-- > 0;) {
+        if (same_name(settings->items[i].name, name))
+            return &settings->items[i];
+    }
+    return NULL;
+}
+
+void setting_check_repeats(const setting_list *settings, struct problems *problems)
+{
+    array_each (later, settings) {
+        const struct setting *first = settings->items;
+
+        while (!same_name(first->name, later->name))
+            first++;
+
+        const char *first_value = text_or(first->value, "on");
+        const char *later_value = text_or(later->value, "on");
+        if (same_text(first_value, later_value))
+            continue;
+
+        AUTO_FREE char *where =
+            first->place.line ? xasprintf(" on line %u", first->place.line) : xstrdup("");
+        problem_error(problems, later->place, later->name,
+                      "%s is \"%s\" here but \"%s\"%s. Keep one of them", later->name, later_value,
+                      first_value, where);
+    }
+}
+
+void setting_list_free(setting_list *settings)
+{
+    array_each (setting, settings) {
+        free(setting->name);
+        free(setting->value);
+    }
+    free(settings->items);
+    *settings = (setting_list){0};
+}

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "pmu/machine.h"
-
-/* The lines of a machine file that describes `machine`. The caller frees them. */
-string_list machine_export(struct machine *machine);
