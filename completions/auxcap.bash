@@ -28,7 +28,7 @@ _auxcap() {
         while IFS=$'\t' read -r candidate _; do
             COMPREPLY+=("${candidate:${#settled}}")
         done
-    } < <("${1/#\~/$HOME}" complete "${COMP_LINE:0:COMP_POINT}" 2>/dev/null)
+    } < <("${1/#\~/$HOME}" complete "${COMP_LINE:0:COMP_POINT}" "$COMP_LINE" 2>/dev/null)
 
     case $kind in
     partial) compopt -o nospace ;;

@@ -7,5 +7,16 @@
 void request_add_event_string(struct request *request, const char *text, struct problems *problems);
 
 /* Reads one event. On success the caller owns `event`. */
-bool parse_event(const char *text, struct place place, struct event_request *event,
-                 struct problems *problems);
+bool event_string_parse(const char *text, struct source_location location,
+                        struct event_request *event, struct problems *problems);
+
+/* Whether the text has the form "{EVENT,...}", with or without modifiers after it. */
+bool event_string_is_group(const char *text);
+
+/* Adds the members of a group for which event_string_is_group() holds. */
+void request_add_group(struct request *request, const char *text, struct source_location location,
+                       struct problems *problems);
+
+/* Reports the first letter of `text` that auxcap does not take as a modifier. Returns false. */
+bool event_string_refuse_modifiers(const char *text, const struct event_request *event,
+                                   struct problems *problems);

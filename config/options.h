@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pmu/base/setting.h"
+#include "pmu/event/call_graph.h"
 
 enum scope {
     SCOPE_DEFAULT = 0, /* both where that is permitted, else user */
@@ -10,48 +11,49 @@ enum scope {
     SCOPE_BOTH = SCOPE_USER | SCOPE_KERNEL,
 };
 
-/* An event with neither user nor kernel has the hypervisor left. */
+/* An event that excludes both user space and the kernel is named after the hypervisor. */
 const char *scope_name(enum scope scope);
 
-/* Each option remembers where it was set; its `place.file` is NULL if it was not. */
+/* Each option remembers where it was set; its `location.file` is NULL if it was not. */
 
 struct flag_option {
     bool on;
-    struct place place;
+    struct source_location location;
 };
 
 struct number_option {
     uint64_t value;
-    struct place place;
+    struct source_location location;
 };
 
 struct size_option {
     uint64_t value;
     bool in_pages;
     bool may_round; /* -m rounds up to a power of two, as perf's does */
-    struct place place;
+    struct source_location location;
 };
 
 struct scope_option {
     enum scope value;
-    struct place place;
+    struct source_location location;
 };
 
 struct text_option {
     char *text;
-    struct place place;
+    struct source_location location;
 };
 
 /* For an option that is off, or on with or without a size. */
 struct sized_flag_option {
     bool on;
-    uint64_t size; /* 0 for the usual one */
+    uint64_t size; /* 0 for the default size */
     bool at_exit;  /* perf's "e", for snapshots */
-    struct place place;
+    struct source_location location;
 };
 
 #define DUMP_ALL UINT64_MAX
 #define DELAY_UNTIL_TOLD UINT64_MAX
+#define FREQUENCY_MAX UINT64_MAX
 
 struct record_options {
     struct scope_option scope;
@@ -60,13 +62,20 @@ struct record_options {
     struct size_option data_size;
     struct flag_option switch_events;
     struct flag_option timestamp;
-    struct flag_option call_graph;
+    struct number_option clockid;
+    struct call_graph call_graph;
+    struct flag_option sample_address;
+    struct flag_option sample_weight;
+    struct flag_option sample_physical_address;
+    struct flag_option sample_cpu;
     struct number_option period;
     struct number_option frequency;
     struct number_option dump; /* packets to show afterwards */
     struct flag_option quiet;
+    struct flag_option strict;
+    struct flag_option verbose;
 
-    struct text_option pids; /* both are lists with commas */
+    struct text_option pids; /* pids and tids are comma-separated lists */
     struct text_option tids;
     struct flag_option all_cpus;
     struct text_option cpus;
@@ -80,7 +89,10 @@ struct record_options {
     struct sized_flag_option snapshot;
     struct text_option snapshot_on;
     struct number_option slower_than;
-    struct flag_option split;
+    struct number_option max_snapshots;
+    struct flag_option split; /* the recording is a series of files; switch_output sets it too */
+    struct flag_option switch_output;
+    struct flag_option overwrite;
     struct sized_flag_option aux_sample;
 
     struct text_option filters;
@@ -90,6 +102,7 @@ struct record_options {
     struct text_option pause_on;
 
     struct flag_option kcore;
+    struct flag_option no_build_id;
     struct flag_option no_build_id_cache;
 };
 
@@ -101,7 +114,7 @@ struct record_option {
     const char *help;
     const char *expected; /* completes "KEY needs ..." */
     size_t offset;        /* of its field in struct record_options */
-    bool (*parse)(const char *text, struct place place, void *field);
+    bool (*parse)(const char *text, struct source_location location, void *field);
 };
 
 /* Ends with a row that has no key. */
@@ -111,21 +124,22 @@ const struct record_option *record_option_find(const char *key);
 
 /* `value` is NULL for a bare flag. */
 void record_option_apply(struct record_options *options, const struct record_option *option,
-                         const char *value, struct place place, struct problems *problems);
+                         const char *value, struct source_location location,
+                         struct problems *problems);
 
-/* The same, for a key of [record]. */
+/* Like record_option_apply(), for a key of [record]. */
 void record_options_set(struct record_options *options, const struct setting *setting,
                         struct problems *problems);
 
-/* For an option that can be repeated: all its values so far, as one list. NULL for any other. */
+/* Returns all values of a repeatable option as one list, or NULL for any other option. */
 const char *record_option_list(const struct record_options *options,
                                const struct record_option *option);
-/* Whether a value can be joined to its short form, as in -S4M, though it needs none. */
+/* Whether the short option takes an optional attached value, as in -S4M. */
 bool record_option_takes_suffix(const struct record_option *option);
 
 void record_options_free(struct record_options *options);
 
-static inline bool is_given(struct place place)
+static inline bool option_is_given(struct source_location location)
 {
-    return place.file != NULL;
+    return location.file != NULL;
 }

@@ -1,13 +1,19 @@
-/* Where a profile's name leads. */
+/* Finds profiles by name: the user's, then the installed profiles, then the built-in profiles. */
 #pragma once
 
 #include "pmu/base/problems.h"
 
-/* Those that can be found by name, sorted. The caller frees the list. */
+/* The sorted names of all profiles that can be found by name. The caller frees the list. */
 string_list profile_names(void);
 
-/* The first sentence of the comment that the file starts with, or "". The caller frees it. */
-char *profile_purpose(const char *path);
+/*
+ * Returns the text of the profile that `-p NAME` selects, or NULL on failure. Sets `path` to the
+ * file name for messages, or to NULL if there is no such profile. The caller frees both strings.
+ */
+char *profile_read(const char *name, char **path, struct problems *problems);
 
-/* The file that `-p NAME` means, for the caller to free: a path, or a profile found by name. */
-char *profile_locate(const char *name, struct problems *problems);
+/* The first sentence of the profile's opening comment, or "". The caller frees the result. */
+char *profile_purpose(const char *name);
+
+/* Whether profile_read() would return a text. */
+bool profile_exists(const char *name);

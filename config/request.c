@@ -1,3 +1,4 @@
+/* Merges the events and options of the command line with those of the profile. */
 #include "config/request.h"
 
 #include "pmu/base/text.h"
@@ -10,19 +11,19 @@ void event_request_free(struct event_request *event)
     setting_list_free(&event->terms);
 }
 
-/* The section that a flag refines: one of the same name, else one of the same family. */
+/* Finds the section that an -e option refines: by its name, or else by its family. */
 static struct event_request *find_section(const struct request *request, const char *name)
 {
     struct event_request *found = NULL;
 
     array_each (section, &request->traces) {
-        if (same_name(section->name, name))
+        if (text_same_name(section->name, name))
             return section;
         /* Two PMUs of one family are separate requests; a family and one of its PMUs are not. */
         const struct family *family = family_of(name);
         if (!found && !section->from_flag && family && family == family_of(section->name) &&
-            (family->is_meant || same_name(family->name, name) ||
-             same_name(family->name, section->name)))
+            (family->ops.matches_terms || text_same_name(family->name, name) ||
+             text_same_name(family->name, section->name)))
             found = section;
     }
     return found;
@@ -38,7 +39,7 @@ static void refine_section(struct event_request *section, struct event_request *
 
     /* "-e arm_spe" does not widen a section for one PMU to the whole family. */
     const struct family *family = family_of(flag->name);
-    const bool keep_name = family && same_name(family->name, flag->name);
+    const bool keep_name = family && text_same_name(family->name, flag->name);
     section->name = keep_name ? old.name : flag->name;
     free(keep_name ? flag->name : old.name);
     free(old.spelling);
@@ -49,7 +50,7 @@ void request_add_event(struct request *request, struct event_request *event,
                        struct problems *problems)
 {
     setting_check_repeats(&event->terms, problems);
-    if (!is_trace_name(event->name)) {
+    if (!family_is_trace_name(event->name)) {
         *array_push(&request->samples) = *event;
         return;
     }
@@ -60,9 +61,10 @@ void request_add_event(struct request *request, struct event_request *event,
     } else if (!section->from_flag) {
         refine_section(section, event);
     } else {
-        problem_error(problems, event->place, NULL,
-                      "%s is given twice, and takes only one event. Put all its terms in one",
-                      event->name);
+        problem_error(
+            problems, event->location, NULL,
+            "%s is given twice, but the PMU accepts only one event. Put all the terms in one -e",
+            event->name);
         event_request_free(event);
     }
 }
@@ -70,11 +72,11 @@ void request_add_event(struct request *request, struct event_request *event,
 void request_note_option(struct request *request, const char *key, const char *value)
 {
     setting_remove(&request->option_settings, key);
-    if (same_name(key, "count"))
+    if (text_same_name(key, "count"))
         setting_remove(&request->option_settings, "freq");
-    if (same_name(key, "freq"))
+    if (text_same_name(key, "freq"))
         setting_remove(&request->option_settings, "count");
-    setting_add(&request->option_settings, key, value, NOWHERE);
+    setting_add(&request->option_settings, key, value, NO_LOCATION);
 }
 
 static void free_events(event_request_list *events)
@@ -91,5 +93,7 @@ void request_free(struct request *request)
     setting_list_free(&request->option_settings);
     free_events(&request->traces);
     free_events(&request->samples);
+    free_events(&request->fallbacks);
+    string_list_free(&request->groups);
     *request = (struct request){0};
 }

@@ -1,3 +1,4 @@
+/* Parses sizes and times that have units, and formats times. */
 #include "config/units.h"
 
 #include "pmu/base/alloc.h"
@@ -14,17 +15,17 @@ static const struct unit size_units[] = {
     {"MB", MIB}, {"MiB", MIB}, {"G", GIB}, {"GB", GIB}, {"GiB", GIB},
 };
 
-bool parse_size(const char *text, uint64_t *bytes)
+bool units_parse_size(const char *text, uint64_t *bytes)
 {
     uint64_t count;
 
-    if (parse_number(text, bytes))
+    if (number_parse(text, bytes))
         return true;
-    if (!scan_digits(&text, 10, &count))
+    if (!number_scan_digits(&text, 10, &count))
         return false;
     text += strspn(text, " \t");
     for (size_t i = 0; i < COUNT_OF(size_units); i++) {
-        if (same_name(text, size_units[i].name))
+        if (text_same_name(text, size_units[i].name))
             return !__builtin_mul_overflow(count, size_units[i].scale, bytes);
     }
     return false;
@@ -35,20 +36,20 @@ static const struct unit time_units[] = {
     {"m", 60 * SECOND}, {"min", 60 * SECOND}, {"h", 3600 * SECOND},
 };
 
-bool parse_time(const char *text, uint64_t usual_unit, uint64_t *nanoseconds)
+bool units_parse_time(const char *text, uint64_t default_unit, uint64_t *nanoseconds)
 {
     uint64_t whole;
 
-    if (!scan_digits(&text, 10, &whole))
+    if (!number_scan_digits(&text, 10, &whole))
         return false;
 
     const char *fraction = text + (*text == '.');
     const size_t digits = strspn(fraction, "0123456789");
     const char *name = fraction + digits + strspn(fraction + digits, " \t");
-    uint64_t scale = *name ? 0 : usual_unit;
+    uint64_t scale = *name ? 0 : default_unit;
 
     for (size_t i = 0; i < COUNT_OF(time_units); i++) {
-        if (same_name(name, time_units[i].name))
+        if (text_same_name(name, time_units[i].name))
             scale = time_units[i].scale;
     }
     if (!scale || whole >= INT64_MAX / 2 / scale)
@@ -59,7 +60,7 @@ bool parse_time(const char *text, uint64_t usual_unit, uint64_t *nanoseconds)
     return true;
 }
 
-char *time_text(uint64_t nanoseconds)
+char *units_time_text(uint64_t nanoseconds)
 {
     const struct unit *unit = time_units;
 

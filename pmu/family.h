@@ -1,36 +1,38 @@
 /*
- * A trace family: all that auxcap knows about configuring one kind of trace hardware. Each lives in
- * a file under families/, and no other code asks which family it has.
+ * A trace family holds all that auxcap knows about configuring one kind of trace hardware: a
+ * description, capabilities and hooks. Each family has a file in families/. Other code tests the
+ * capabilities, never which family it has.
  */
 #pragma once
 
 #include "pmu/event/event_config.h"
-#include "pmu/machine/host.h"
 #include "pmu/event/term.h"
+#include "pmu/machine/host.h"
 
 enum trace_mode {
     MODE_FULL,
-    MODE_SNAPSHOT, /* the ring is overwritten, and copied on demand */
-    MODE_SAMPLES,  /* likewise, and each sample carries its newest bytes */
+    MODE_SNAPSHOT, /* the AUX ring is overwritten, and copied on demand */
+    MODE_SAMPLES,  /* the AUX ring is overwritten, and samples carry its newest bytes */
 };
 
-/* How a trace is going to be taken. */
+/* How the trace will be recorded. */
 struct trace_context {
     struct machine *machine;
-    bool per_cpu; /* else one buffer follows one thread */
-    bool timed;   /* records carry the time, so a decoder will expect it in the trace too */
+    bool per_cpu; /* if false, each thread has its own buffer */
+    bool timed;   /* records have PERF_SAMPLE_TIME, so a decoder expects timestamps in the trace */
     enum trace_mode mode;
+    size_t threads; /* the number of running threads to attach to; 0 for a command or all tasks */
 };
 
-/* The kernel's conversion from the CPU's counter to the time in perf records. */
+/* The time_* fields of perf_event_mmap_page, which convert the CPU's counter to perf time. */
 struct trace_clock {
     uint64_t shift;
     uint64_t mult;
     uint64_t zero;
     uint64_t cycles;
     uint64_t mask;
-    bool usable;
-    bool is_short; /* the counter is narrower than 64 bits: `cycles` and `mask` apply */
+    bool usable;   /* cap_user_time_zero */
+    bool is_short; /* cap_user_time_short: `cycles` and `mask` apply */
 };
 
 enum switch_records {
@@ -39,45 +41,147 @@ enum switch_records {
     SWITCHES_CPU_WIDE,
 };
 
-/* A trace whose events are open: what the AUXTRACE_INFO record is made from. */
+/* The input for the AUXTRACE_INFO record, which is known once the events are open. */
 struct trace_run {
     const struct event_config *config; /* of the first PMU, if there are several */
     struct trace_context context;
     enum switch_records switches;
     struct trace_clock clock;
-    const char *filter; /* as the kernel got it; "" if there is none */
+    const char *filter; /* the address filter; "" without a filter */
 };
 
-/* What an AUX_OUTPUT_HW_ID record says. */
-struct hardware_id {
+/* The content of a PERF_RECORD_AUX_OUTPUT_HW_ID. */
+struct hw_id {
     int cpu;
     uint64_t value;
+    bool is_needed; /* the trace has frames, which only the IDs assign to CPUs */
 };
 
-typedef ARRAY_OF(struct hardware_id) hardware_id_list;
+typedef ARRAY_OF(struct hw_id) hw_id_list;
 
 enum trace_target {
-    TRACES_TASKS,       /* per CPU or per thread */
-    TRACES_THREADS,     /* per thread alone, as nothing in the trace says who ran */
-    TRACES_ITS_DEVICE,  /* whoever runs: one event, on one of its CPUs, without a scope */
-    TRACES_IN_SOFTWARE, /* every thread in user space, with no event and no ring */
+    TRACES_TASKS,      /* per CPU or per thread */
+    TRACES_THREADS,    /* only per thread, because the trace does not identify the thread */
+    TRACES_ITS_DEVICE, /* one CPU-wide event on one of the PMU's CPUs, without a scope */
 };
 
-/* How to find the trace in a ring that is overwritten. */
+/* How to find the trace in an AUX ring that is overwritten. */
 struct snapshot_rule {
-    bool head_counts; /* the head is a running count, and AUX records mark fragments; else it is a
-                         position */
-    bool
-        starts_at_halves; /* after a wrap, only the ring's middle and start surely begin a record */
-    const char *sync_mark; /* the bytes at which a decoder can begin; may be NULL */
+    /* aux_head only grows, and AUX records delimit the data. If false, aux_head is an offset. */
+    bool head_counts;
+    /* After a wrap, only the start and the middle of the ring are sure to begin a record. */
+    bool starts_at_halves;
+    /* The bytes of a sync point, at which a decoder can start. May be NULL. */
+    const char *sync_mark;
 };
 
 enum filter_kind {
-    FILTER_RANGE,     /* trace only inside it */
-    FILTER_TRACESTOP, /* stop for good on entering a range */
-    FILTER_START,     /* these two are single addresses */
+    FILTER_RANGE,     /* trace only inside a range */
+    FILTER_TRACESTOP, /* stop tracing on entering a range */
+    FILTER_START,     /* start and stop each take a single address */
     FILTER_STOP,
     FILTER_KIND_COUNT,
+};
+
+/* What a family can do, and what it requires. */
+struct family_caps {
+    /* What it traces. */
+    enum trace_target target;
+    bool is_default_trace; /* may be chosen when the user names no event */
+    bool user_space_only;
+    bool has_period;       /* it samples; ops.check() sets the final config->period */
+    bool needs_text_pokes; /* its decoder follows the code, so it must know of kernel patches */
+    bool uses_tsc; /* perf converts its times from the TSC, so a JIT must log TSC values too */
+    bool needs_cpu_wide_switches; /* perf cannot use per-task switch records to name the thread */
+    const char *time_term; /* the term that enables timestamps; NULL if there are no timestamps */
+    uint64_t sample_type;  /* the bits that perf's decoder expects in the attr */
+
+    /* How it runs. */
+    bool without_perf_events; /* auxcap makes the trace itself, and opens only sampled events */
+    bool needs_ptrace;
+    bool needs_perfmon; /* even to trace only user space */
+
+    /* Its AUX ring. */
+    bool ends_when_full;  /* the event must not be enabled again after it has stopped */
+    bool tail_in_pages;   /* the driver can write past an aux_tail that lies inside a page */
+    uint32_t record_size; /* if records have a fixed size, in which case no record wraps */
+    uint64_t min_aux_size;
+    uint64_t default_aux_size; /* 0 for the planner's default */
+    unsigned wakeups_per_ring; /* sets aux_watermark; 0 keeps the kernel's default */
+
+    /* Optional features. */
+    const struct snapshot_rule *snapshots; /* NULL if the driver has no overwrite mode */
+    unsigned filter_kinds;                 /* a bit for each supported enum filter_kind */
+    bool aux_sampling;                     /* supports PERF_SAMPLE_AUX */
+    bool aux_output;                       /* another event can write its samples into the trace */
+    bool can_pause;                        /* supports aux_action, if the kernel is new enough */
+    bool needs_index; /* perf needs the AUX index, which a pipe or an unfinished file lacks */
+};
+
+/* The hooks of a family. */
+struct family_ops {
+    /* Appends the private words of the AUXTRACE_INFO record. */
+    void (*write_info)(const struct trace_run *run, word_list *words);
+
+    /* The other hooks may be NULL. */
+
+    /* Why a machine has no PMU of the family, or NULL if unknown. The caller frees the text. */
+    char *(*why_missing)(const struct sysfs *sysfs);
+
+    /* Why a PMU that exists cannot trace at all, or NULL. The caller frees the text. */
+    char *(*why_unusable)(const struct pmu *pmu);
+
+    /* For a built-in source: why it cannot run on the machine, or NULL. */
+    const char *(*why_unsupported)(struct machine *machine);
+
+    /* Finds the CPUs of a PMU that has no cpumask file. False if sysfs does not show them. */
+    bool (*find_cpus)(const struct pmu *pmu, struct cpuset *cpus);
+
+    /* If a recording can use only one of the PMUs: whether the terms select this PMU. */
+    bool (*matches_terms)(const struct pmu *pmu, const setting_list *settings);
+
+    /* Runs before the user's terms are applied. */
+    void (*set_defaults)(struct event_config *config, const struct trace_context *context);
+
+    /* Checks the rules that the term table cannot express. Runs after the table's checks. */
+    void (*check)(struct event_config *config, const struct trace_context *context,
+                  struct problems *problems);
+
+    /* Why these numbers of filters cannot be combined, or NULL. The caller frees the text. */
+    char *(*check_filters)(const struct event_config *config,
+                           const size_t counts[FILTER_KIND_COUNT]);
+
+    /* The most bytes of trace between two sync points. */
+    uint64_t (*sync_period)(const struct event_config *config);
+
+    /*
+     * Applies settings that are not in the attr. The caller passes `*saved` to restore(), and frees
+     * it.
+     */
+    bool (*prepare)(const struct event_config *config, char **saved, struct problems *problems);
+    void (*restore)(const struct event_config *config, const char *saved,
+                    struct problems *problems);
+
+    /*
+     * How much longer the event must stay enabled, after `elapsed_ms`, for the driver to deliver
+     * the data that it holds.
+     */
+    uint64_t (*linger_ms)(const struct event_config *config, uint64_t elapsed_ms);
+
+    /* Whether a sink has no interrupt, and delivers only when all of its tracers have stopped. */
+    bool (*sinks_hold_trace)(const struct event_config *config);
+
+    /* The attr.config to store in perf.data, if perf expects other bits than the kernel does. */
+    uint64_t (*file_config)(const struct event_config *config);
+
+    /* The hw_id to synthesize for a CPU with these AUX flags if the kernel sent no hw_id, or 0. */
+    uint64_t (*synthetic_hw_id)(int cpu, uint64_t aux_flags);
+
+    /* Updates the AUXTRACE_INFO words in place from the hw_ids. Returns a warning or NULL. */
+    const char *(*update_info)(word_list *words, const hw_id_list *ids);
+
+    /* Whether the AUXTRACE_INFO words already say what a HW_ID record would say. */
+    bool (*info_replaces_hw_id)(const word_list *words, const struct hw_id *id);
 };
 
 struct family {
@@ -86,84 +190,24 @@ struct family {
     const char *pmu_pattern; /* a shell pattern for the names of its PMUs */
     uint32_t auxtrace_type;
     const struct term_rule *terms; /* ends with a row that has no name */
-    const char *const *files;      /* patterns for its own sysfs files; ends with NULL */
+    const char *const *files;      /* patterns for its other sysfs files; ends with NULL */
 
-    const char *builtin_files; /* for a source that is not in sysfs: its files, as a machine file */
-    const char *caveat;        /* what every reader of its trace must be told; usually NULL */
+    const char *builtin_files; /* for a source outside sysfs: its files, in machine file form */
+    const char *caveat;        /* added to the event's name for perf to show; usually NULL */
 
-    enum trace_target target;
-    bool by_default;       /* it may be used without being named */
-    bool has_period;       /* it samples, and check() settles the config's period */
-    bool needs_perfmon;    /* even for user space alone */
-    bool ends_when_full;   /* it must not be restarted */
-    const char *time_term; /* turns its timestamps on; NULL if it has none */
-    uint64_t sample_type;  /* what perf's decoder expects in the attr */
-
-    uint32_t record_size; /* if all are alike. None then crosses the end of a ring */
-    uint64_t min_aux_size;
-    uint64_t default_aux_size; /* 0 for the usual one */
-    unsigned wakeups_per_ring; /* sets aux_watermark; 0 leaves it to the kernel */
-
-    const struct snapshot_rule *snapshots; /* NULL if its driver cannot overwrite a ring */
-    unsigned filter_kinds;                 /* a bit for each enum filter_kind that it takes */
-    bool goes_in_samples;
-    bool can_pause;   /* where the kernel is new enough */
-    bool needs_index; /* perf cannot decode it from a pipe or an unfinished file */
-
-    /* What to suspect when the driver refuses an event or a buffer that passed the checks. */
+    /* Likely causes, for when perf_event_open or mmap fails although the checks passed. */
     const char *open_hint;
     const char *map_hint;
 
-    void (*write_info)(const struct trace_run *run, word_list *words);
-
-    /* The rest may be NULL. */
-
-    /* Why a machine has none of its PMUs, for the caller to free; NULL if nothing shows that. */
-    char *(*explain_absence)(const struct sysfs *sysfs);
-
-    /* For a built-in source: why it cannot run on the machine, or NULL. */
-    const char *(*find_obstacle)(struct machine *machine);
-
-    /* For a PMU that has no cpumask. False if sysfs does not tell. */
-    bool (*find_cpus)(const struct pmu *pmu, struct cpuset *cpus);
-
-    /* Where only one of the family's PMUs can be used: whether these settings mean this one. */
-    bool (*is_meant)(const struct pmu *pmu, const setting_list *settings);
-
-    void (*set_defaults)(struct event_config *config, const struct trace_context *context);
-
-    /* The rules that the term table cannot express. That has been applied already. */
-    void (*check)(struct event_config *config, const struct trace_context *context,
-                  struct problems *problems);
-
-    /* Why it cannot take so many filters of each kind together, or NULL. The caller frees it. */
-    char *(*check_filters)(const struct event_config *config,
-                           const size_t counts[FILTER_KIND_COUNT]);
-    /* How many bytes there can be between the places at which a decoder can begin. */
-    uint64_t (*sync_period)(const struct event_config *config);
-
-    /* Sets up what lies outside the attr. `*saved`, which the caller frees, is for restore(). */
-    bool (*prepare)(const struct event_config *config, char **saved, struct problems *problems);
-    void (*restore)(const struct event_config *config, const char *saved,
-                    struct problems *problems);
-
-    /* For how long the trace must run on, after `elapsed_ms`, so as not to drop what it has. */
-    uint64_t (*linger_ms)(const struct event_config *config, uint64_t elapsed_ms);
-
-    /* The attr's config for the file, where perf expects other bits than the kernel. */
-    uint64_t (*file_config)(const struct event_config *config);
-
-    /* What to announce for a CPU whose trace has these AUX flags, if the kernel has not; or 0. */
-    uint64_t (*stand_in_id)(int cpu, uint64_t aux_flags);
-    /* Brings the words up to date, keeping their number. Returns a warning or NULL. */
-    const char *(*update_info)(word_list *words, const hardware_id_list *ids);
+    struct family_caps caps;
+    struct family_ops ops;
 };
 
-/* In the order in which they are tried when the user names none. Ends with NULL. */
+/* The families, in the order in which they are tried as the default trace. Ends with NULL. */
 extern const struct family *const families[];
 
 /* The family with this name, or that a PMU with this name belongs to; NULL if there is none. */
 const struct family *family_of(const char *name);
 
-/* True also for trace sources that auxcap knows of but cannot record. */
-bool is_trace_name(const char *name);
+/* Whether the name is that of a trace PMU, including PMUs that auxcap cannot record. */
+bool family_is_trace_name(const char *name);

@@ -1,18 +1,23 @@
+/* Allocation wrappers that abort when memory runs out. */
 #include "pmu/base/alloc.h"
 
 #include <stdio.h>
 #include <string.h>
 
+void alloc_fail(void)
+{
+    fputs("auxcap: out of memory\n", stderr);
+    abort();
+}
+
 static void *checked(void *memory)
 {
-    if (!memory) {
-        fputs("auxcap: out of memory\n", stderr);
-        abort();
-    }
+    if (!memory)
+        alloc_fail();
     return memory;
 }
 
-void free_pointee(void *pointer_to_pointer)
+void alloc_free_pointee(void *pointer_to_pointer)
 {
     void *pointer;
 

@@ -9,9 +9,12 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Marks a local pointer to be freed when it goes out of scope. */
-#define AUTO_FREE __attribute__((cleanup(free_pointee)))
+#define AUTO_FREE __attribute__((cleanup(alloc_free_pointee)))
 
-void free_pointee(void *pointer_to_pointer);
+void alloc_free_pointee(void *pointer_to_pointer);
+
+/* Reports that memory has run out, and aborts. */
+_Noreturn void alloc_fail(void);
 
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);

@@ -1,3 +1,4 @@
+/* Growable arrays, and lists of words and of strings. */
 #include "pmu/base/array.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Growable arrays. A zeroed one is empty; free(array.items) releases it. */
+/* Growable arrays. A zeroed array is empty; free(array.items) releases it. */
 #pragma once
 
 #include "pmu/base/alloc.h"
@@ -17,6 +17,15 @@
     ((array)->items = array_grow((array)->items, (array)->count, sizeof *(array)->items), \
      &(array)->items[(array)->count++])
 
+/* Yields the address of an element. An array that is too short first grows by zeroed elements. */
+#define array_at(array, index)           \
+    ({                                   \
+        const size_t index_ = (index);   \
+        while ((array)->count <= index_) \
+            (void)array_push(array);     \
+        &(array)->items[index_];         \
+    })
+
 #define array_each(item, array) \
     for (__auto_type item = (array)->items; item && item < (array)->items + (array)->count; item++)
 
@@ -28,6 +37,44 @@
 
 __attribute__((returns_nonnull)) void *array_grow(void *items, size_t count, size_t item_size);
 
+/*
+ * Binary search of a sorted array: the index of the first item that does not sort before `wanted`.
+ * `compare` gets an item and `wanted`, in that order, so `wanted` may be a bare key.
+ */
+#define array_lower_bound(array, wanted, compare) \
+    array_search((array)->items, (array)->count, sizeof *(array)->items, wanted, compare)
+
+/* The first item that compares equal to `wanted`, or NULL. */
+#define array_find(array, wanted, compare)                                          \
+    ((__typeof__((array)->items))array_search_equal((array)->items, (array)->count, \
+                                                    sizeof *(array)->items, wanted, compare))
+
+static inline size_t array_search(const void *items, size_t count, size_t item_size,
+                                  const void *wanted, int (*compare)(const void *, const void *))
+{
+    size_t low = 0;
+
+    for (size_t high = count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+
+        if (compare((const char *)items + middle * item_size, wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static inline void *array_search_equal(void *items, size_t count, size_t item_size,
+                                       const void *wanted,
+                                       int (*compare)(const void *, const void *))
+{
+    const size_t index = array_search(items, count, item_size, wanted, compare);
+    char *item = index < count ? (char *)items + index * item_size : NULL;
+
+    return item && compare(item, wanted) == 0 ? item : NULL;
+}
+
 /* -1, 0 or 1, for comparison functions. */
 static inline int compare_u64(uint64_t left, uint64_t right)
 {
@@ -38,7 +85,7 @@ typedef ARRAY_OF(uint64_t) word_list;
 
 void word_list_add(word_list *list, const uint64_t *words, size_t count);
 
-/* Owns its strings. */
+/* The list owns its strings. */
 typedef ARRAY_OF(char *) string_list;
 
 /* Sorts bytewise and drops duplicates. */

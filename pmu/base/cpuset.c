@@ -1,3 +1,4 @@
+/* Sets of CPUs, and the kernel's CPU list syntax. */
 #include "pmu/base/cpuset.h"
 
 #include "pmu/base/alloc.h"
@@ -9,7 +10,7 @@ bool cpuset_parse(const char *text, struct cpuset *set)
     while (*text) {
         uint64_t first, last;
 
-        if (!scan_range(&text, &first, &last) || last >= CPU_LIMIT)
+        if (!number_scan_range(&text, &first, &last) || last >= CPU_LIMIT)
             return false;
         for (uint64_t cpu = first; cpu <= last; cpu++)
             cpuset_add(set, (int)cpu);
@@ -21,7 +22,7 @@ bool cpuset_parse(const char *text, struct cpuset *set)
 
 char *cpuset_text(const struct cpuset *set)
 {
-    return bit_positions_text(set->words, COUNT_OF(set->words));
+    return number_bit_positions_text(set->words, COUNT_OF(set->words));
 }
 
 void cpuset_add(struct cpuset *set, int cpu)

@@ -1,4 +1,4 @@
-/* A set of CPU numbers. It is a plain value: copy it freely. */
+/* A set of CPU numbers. A set owns no memory, so it can be copied by assignment. */
 #pragma once
 
 #include <stdbool.h>

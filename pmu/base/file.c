@@ -1,3 +1,4 @@
+/* Reads and writes whole files, and converts text files to UTF-8. */
 #include "pmu/base/file.h"
 
 #include "pmu/base/number.h"
@@ -6,16 +7,18 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <iconv.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { VALUE_LIMIT = 1 << 20 };
 
-/* sysfs, /proc and pipes do not tell their true size. */
-char *read_to_end(int fd, size_t limit, size_t *size)
+/* The buffer grows as needed, because st_size is wrong for sysfs, /proc and pipes. */
+char *file_read_to_end(int fd, size_t limit, size_t *size)
 {
     size_t capacity = 4096;
     char *content = xreallocarray(NULL, capacity + 1, 1);
@@ -41,7 +44,7 @@ char *read_to_end(int fd, size_t limit, size_t *size)
     return content;
 }
 
-char *read_file(const char *path, size_t limit, size_t *size)
+char *file_read(const char *path, size_t limit, size_t *size)
 {
     const int fd = open(path, O_RDONLY | O_CLOEXEC);
     size_t unused;
@@ -49,21 +52,21 @@ char *read_file(const char *path, size_t limit, size_t *size)
     if (fd < 0)
         return NULL;
 
-    char *content = read_to_end(fd, limit, size ? size : &unused);
+    char *content = file_read_to_end(fd, limit, size ? size : &unused);
     const int error = errno;
     close(fd);
     errno = error;
     return content;
 }
 
-char *read_value(const char *path)
+char *file_read_value(const char *path)
 {
-    AUTO_FREE char *content = read_file(path, VALUE_LIMIT, NULL);
+    AUTO_FREE char *content = file_read(path, VALUE_LIMIT, NULL);
 
     return content ? xstrdup(text_trim(content)) : NULL;
 }
 
-/* NULL if the text is broken or holds a NUL, or if a static build finds no converter. */
+/* Returns NULL if the text is invalid or holds a NUL, or if a static build has no iconv module. */
 static char *from_utf16(char *bytes, size_t size)
 {
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
@@ -79,45 +82,33 @@ static char *from_utf16(char *bytes, size_t size)
     return converted && text + strlen(text) == end ? xstrdup(text) : NULL;
 }
 
-char *read_text_file(const char *path, size_t limit, struct problems *problems)
+char *file_read_text(const char *path, size_t limit, struct problems *problems)
 {
     size_t size;
-    AUTO_FREE char *content = read_file(path, limit, &size);
+    AUTO_FREE char *content = file_read(path, limit, &size);
 
-    if (content && (text_after(content, "\xff\xfe") || text_after(content, "\xfe\xff"))) {
+    if (content && (startswith(content, "\xff\xfe") || startswith(content, "\xfe\xff"))) {
         char *text = from_utf16(content, size);
 
         if (!text)
-            fail(problems, path,
-                 "this file starts as UTF-16 but cannot be converted. Save it as UTF-8");
+            problem_fail(problems, path,
+                         "this file starts as UTF-16 but cannot be converted. Save it as UTF-8");
         return text;
     }
     if (!content && errno == EFBIG)
-        fail(problems, path, "this file is larger than %s. Is it the right one?",
-             size_text(limit).text);
+        problem_fail(problems, path,
+                     "this file is larger than the limit of %s. Check that it is the right file",
+                     number_size_text(limit).text);
     else if (!content)
-        fail(problems, path, "cannot read it: %s", strerror(errno));
+        problem_fail(problems, path, "cannot read this file: %s", strerror(errno));
     else if (strlen(content) != size)
-        fail(problems, path, "this file holds NUL bytes. If it is text, save it as UTF-8");
+        problem_fail(problems, path, "this file holds NUL bytes. If it is text, save it as UTF-8");
     else
-        return xstrdup(text_or(text_after(content, "\xef\xbb\xbf"), content));
+        return xstrdup(startswith(content, "\xef\xbb\xbf") ?: content);
     return NULL;
 }
 
-char *next_line(char **cursor)
-{
-    char *line = *cursor;
-
-    if (!*line)
-        return NULL;
-
-    char *end = line + strcspn(line, "\r\n");
-    *cursor = end + (text_after(end, "\r\n") ? 2 : *end != '\0');
-    *end = '\0';
-    return line;
-}
-
-string_list list_directory(const char *path)
+string_list file_list_directory(const char *path)
 {
     DIR *directory = opendir(path);
     string_list names = {0};
@@ -125,21 +116,71 @@ string_list list_directory(const char *path)
     if (!directory)
         return names;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (!same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
             *array_push(&names) = xstrdup(entry->d_name);
     }
     closedir(directory);
     return names;
 }
 
-bool is_regular_file(const char *path)
+bool file_is_directory(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+const char *file_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+char *file_find(const char *pattern)
+{
+    glob_t found;
+    char *path = glob(pattern, 0, NULL, &found) == 0 ? xstrdup(found.gl_pathv[0]) : NULL;
+
+    globfree(&found);
+    return path;
+}
+
+int file_ioctl(int fd, unsigned long request, void *argument)
+{
+    return (int)syscall(SYS_ioctl, fd, request, argument);
+}
+
+bool file_is_regular(const char *path)
 {
     struct stat status;
 
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-int write_all(int fd, const void *bytes, size_t size)
+static bool leads_to(const char *path, const struct stat *file)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+bool file_is_same(const char *left, const char *right)
+{
+    struct stat status;
+
+    return stat(right, &status) == 0 && leads_to(left, &status);
+}
+
+bool file_is_open_as(const char *path, int fd)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && leads_to(path, &status);
+}
+
+int file_write_all(int fd, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
         const ssize_t wrote = write(fd, (const char *)bytes + done, size - done);
@@ -154,17 +195,17 @@ int write_all(int fd, const void *bytes, size_t size)
     return 0;
 }
 
-/* The files in /proc cannot be copied inside the kernel. */
-int copy_bytes(int from, int to, uint64_t size)
+/* This uses read() and write(), because copy_file_range() does not work on files in /proc. */
+int file_copy(int from, int to, uint64_t size)
 {
     char block[64 * 1024];
     int error = 0;
 
     for (ssize_t got; size && !error; size -= (size_t)got) {
-        got = TEMP_FAILURE_RETRY(read(from, block, MIN(size, sizeof block)));
+        got = TEMP_FAILURE_RETRY(read(from, block, (size_t)MIN(size, sizeof block)));
         if (got <= 0)
             return got ? errno : 0;
-        error = write_all(to, block, (size_t)got);
+        error = file_write_all(to, block, (size_t)got);
     }
     return error;
 }

@@ -1,4 +1,6 @@
-/* Libraries that are loaded only when needed, because loading them is most of a short command. */
+/*
+ * Loads a library with dlopen() on first use. Loading at start-up would dominate a short command.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Parses and formats numbers, sizes and lists of bit positions. */
 #include "pmu/base/number.h"
 
 #include "pmu/base/text.h"
@@ -6,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-uint64_t round_up_to_power_of_two(uint64_t value)
+uint64_t number_round_up_to_power_of_two(uint64_t value)
 {
     return value <= 1 ? 1 : bit(64 - (unsigned)__builtin_clzll(value - 1));
 }
@@ -20,7 +21,7 @@ static unsigned digit_value(char digit)
     return isxdigit(letter) ? (unsigned)(letter - 'a' + 10) : UINT8_MAX;
 }
 
-bool scan_digits(const char **cursor, unsigned base, uint64_t *value)
+bool number_scan_digits(const char **cursor, unsigned base, uint64_t *value)
 {
     const char *next = *cursor;
     uint64_t total = 0;
@@ -37,15 +38,15 @@ bool scan_digits(const char **cursor, unsigned base, uint64_t *value)
     return true;
 }
 
-bool scan_range(const char **cursor, uint64_t *first, uint64_t *last)
+bool number_scan_range(const char **cursor, uint64_t *first, uint64_t *last)
 {
-    if (!scan_digits(cursor, 10, first))
+    if (!number_scan_digits(cursor, 10, first))
         return false;
     *last = *first;
     if (**cursor != '-')
         return true;
     ++*cursor;
-    return scan_digits(cursor, 10, last) && *first <= *last;
+    return number_scan_digits(cursor, 10, last) && *first <= *last;
 }
 
 static bool parse_with_base(const char *text, unsigned base, uint64_t *value)
@@ -56,29 +57,29 @@ static bool parse_with_base(const char *text, unsigned base, uint64_t *value)
         text += 2;
         base = 16;
     }
-    if (!scan_digits(&text, base, &number) || *text)
+    if (!number_scan_digits(&text, base, &number) || *text)
         return false;
     *value = number;
     return true;
 }
 
-bool parse_number(const char *text, uint64_t *value)
+bool number_parse(const char *text, uint64_t *value)
 {
     return parse_with_base(text, 10, value);
 }
 
-bool parse_hex(const char *text, uint64_t *value)
+bool number_parse_hex(const char *text, uint64_t *value)
 {
     return parse_with_base(text, 16, value);
 }
 
-bool parse_bool(const char *text, bool *value)
+bool number_parse_bool(const char *text, bool *value)
 {
     static const char *const false_then_true[] = {"off",   "on",   "no", "yes",
                                                   "false", "true", "0",  "1"};
 
     for (size_t i = 0; i < COUNT_OF(false_then_true); i++) {
-        if (same_name(text, false_then_true[i])) {
+        if (text_same_name(text, false_then_true[i])) {
             *value = i % 2;
             return true;
         }
@@ -86,7 +87,7 @@ bool parse_bool(const char *text, bool *value)
     return false;
 }
 
-struct size_text size_text(uint64_t bytes)
+struct size_text number_size_text(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     struct size_text result;
@@ -105,7 +106,7 @@ static bool is_set(const uint64_t *words, size_t position)
     return words[position / 64] & bit(position % 64);
 }
 
-char *bit_positions_text(const uint64_t *words, size_t word_count)
+char *number_bit_positions_text(const uint64_t *words, size_t word_count)
 {
     char *text = xstrdup("");
 

@@ -6,21 +6,22 @@
 struct setting {
     char *name;
     char *value; /* NULL for a bare name, which turns a flag on */
-    struct place place;
+    struct source_location location;
 };
 
 typedef ARRAY_OF(struct setting) setting_list;
 
-/* Copies both strings. */
-void setting_add(setting_list *settings, const char *name, const char *value, struct place place);
+/* Appends a setting with copies of `name` and `value`. */
+void setting_add(setting_list *settings, const char *name, const char *value,
+                 struct source_location location);
 
 /* Adds each of "name=value,name,...". */
-void setting_add_terms(setting_list *settings, const char *terms, struct place place);
+void setting_add_terms(setting_list *settings, const char *terms, struct source_location location);
 
 /* Adds copies of `overrides`, which replace any setting of the same name. */
 void setting_override(setting_list *settings, const setting_list *overrides);
 
-/* The last one of that name, or NULL. */
+/* The last setting with that name, or NULL. */
 const struct setting *setting_find(const setting_list *settings, const char *name);
 
 /* Reports each name that is given two different values. */

@@ -1,3 +1,4 @@
+/* Finds the known name that is closest to a misspelt name, by edit distance. */
 #include "pmu/base/suggest.h"
 
 #include <ctype.h>

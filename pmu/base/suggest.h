@@ -1,4 +1,4 @@
-/* "Did you mean ...?" for a misspelt name: offer each known name, then take the advice. */
+/* Finds the known name that is closest to a misspelt name, for a "Did you mean" message. */
 #pragma once
 
 enum { SUGGESTION_LIMIT = 64 }; /* longer names are not compared */

@@ -1,3 +1,4 @@
+/* Builds, trims and compares strings. */
 #include "pmu/base/text.h"
 
 #include <ctype.h>
@@ -33,6 +34,19 @@ void text_join(char **text, const char *separator, const char *format, ...)
     append(text, piece);
 }
 
+char *text_next_line(char **cursor)
+{
+    char *line = *cursor;
+
+    if (!*line)
+        return NULL;
+
+    char *end = line + strcspn(line, "\r\n");
+    *cursor = end + (startswith(end, "\r\n") ? 2 : *end != '\0');
+    *end = '\0';
+    return line;
+}
+
 char *text_trim(char *text)
 {
     while (isspace((unsigned char)*text))
@@ -44,26 +58,26 @@ char *text_trim(char *text)
     return text;
 }
 
-const char *text_after(const char *text, const char *prefix)
+const char *startswith(const char *text, const char *prefix)
 {
     const size_t length = strlen(prefix);
 
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
-size_t first_sentence_length(const char *text)
+size_t text_first_sentence_length(const char *text)
 {
     const char *end = strstr(text, ". ");
 
-    return end ? (size_t)(end - text) : strlen(text) - text_ends_with(text, ".");
+    return end ? (size_t)(end - text) : strlen(text) - endswith(text, ".");
 }
 
-bool text_ends_with(const char *text, const char *suffix)
+bool endswith(const char *text, const char *suffix)
 {
     const size_t length = strlen(text);
     const size_t suffix_length = strlen(suffix);
 
-    return length >= suffix_length && same_text(text + length - suffix_length, suffix);
+    return length >= suffix_length && streq(text + length - suffix_length, suffix);
 }
 
 static int name_letter(char letter)
@@ -71,7 +85,7 @@ static int name_letter(char letter)
     return letter == '-' ? '_' : tolower((unsigned char)letter);
 }
 
-bool same_name(const char *left, const char *right)
+bool text_same_name(const char *left, const char *right)
 {
     while (*left && name_letter(*left) == name_letter(*right)) {
         left++;
@@ -88,4 +102,15 @@ char *text_unquote(char *text)
         return text;
     text[length - 1] = '\0';
     return text + 1;
+}
+
+size_t text_span_unquoted(const char *text, const char *stops)
+{
+    const char *next = text;
+
+    for (; !strchr(stops, *next); next++) {
+        if (*next == '"' || *next == '\'')
+            next = strchr(next + 1, *next) ?: next;
+    }
+    return (size_t)(next - text);
 }

@@ -1,31 +1,19 @@
+/* Applies the user's terms to an event's config words, and reports invalid terms. */
 #include "pmu/event/apply_terms.h"
 
 #include "pmu/base/number.h"
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
+#include "pmu/event/builtin_terms.h"
 #include "pmu/family.h"
-
-/* Every event has these, besides the config words. */
-static const char *const builtin_terms[] = {"period", "freq", "name", "aux-action"};
 
 static const char *pmu_name(const struct event_config *config)
 {
     return config->pmu ? config->pmu->name : "this event";
 }
 
-bool is_builtin_term(const char *name)
-{
-    unsigned word;
-
-    for (size_t i = 0; i < COUNT_OF(builtin_terms); i++) {
-        if (same_name(name, builtin_terms[i]))
-            return true;
-    }
-    return config_word_find(name, &word);
-}
-
 static void report_value(const struct event_config *config, const struct format *format,
-                         uint64_t value, struct place place, struct problems *problems)
+                         uint64_t value, struct source_location location, struct problems *problems)
 {
     struct term_domain domain = term_domain_of(config, format);
     const struct named_value *named = term_domain_find(&domain, value);
@@ -33,24 +21,25 @@ static void report_value(const struct event_config *config, const struct format 
 
     /* A term with a mask in caps/ keeps perf's wording, even when only 0 is left. */
     if (domain.lack && !term_rule_find(config->pmu->family, format->name)->mask_cap)
-        problem_error(problems, place, format->name, "%s needs %s", format->name, domain.lack);
+        problem_error(problems, location, format->name, "%s needs %s", format->name, domain.lack);
     else if (named && named->excluded)
-        problem_error(problems, place, format->name, "%s cannot be used: %s. Valid values are: %s",
-                      named->name, named->excluded, valid);
+        problem_error(problems, location, format->name,
+                      "%s cannot be used: %s. Valid values are: %s", named->name, named->excluded,
+                      valid);
     else
-        problem_error(problems, place, format->name, "Invalid %s for %s. Valid values are: %s",
+        problem_error(problems, location, format->name, "Invalid %s for %s. Valid values are: %s",
                       format->name, pmu_name(config), valid);
     term_domain_free(&domain);
 }
 
-void report_invalid_term(const struct event_config *config, const char *term,
+void term_report_invalid(const struct event_config *config, const char *term,
                          struct problems *problems)
 {
     const struct format *format = format_find(&config->formats, term);
 
     if (format)
         report_value(config, format, format_get(format, config->words),
-                     event_config_place(config, term), problems);
+                     event_config_location(config, term), problems);
 }
 
 static void report_unknown_term(const struct event_config *config, const struct setting *setting,
@@ -58,8 +47,9 @@ static void report_unknown_term(const struct event_config *config, const struct 
 {
     struct suggestion suggestion = {.typed = setting->name};
     string_list events = config->pmu ? pmu_event_names(config->pmu) : (string_list){0};
-    AUTO_FREE char *otherwise = config->pmu ? xasprintf("See \"auxcap list %s\"", config->pmu->name)
-                                            : xstrdup("It takes period, freq and name");
+    AUTO_FREE char *otherwise = config->pmu
+                                    ? xasprintf("See \"auxcap list %s\"", config->pmu->name)
+                                    : xstrdup("See auxcap-profile(5) for the terms of every event");
 
     array_each (format, &config->formats)
         suggestion_offer(&suggestion, format->name);
@@ -67,20 +57,19 @@ static void report_unknown_term(const struct event_config *config, const struct 
         suggestion_offer(&suggestion, *event);
     if (config->pmu)
         term_offer_names(config->pmu->family, &suggestion);
-    for (size_t i = 0; i < COUNT_OF(builtin_terms); i++)
-        suggestion_offer(&suggestion, builtin_terms[i]);
+    builtin_terms_offer_names(&suggestion);
 
     if (config->pmu && term_rule_find(config->pmu->family, setting->name))
-        problem_error(problems, setting->place, setting->name,
-                      "%s has no term \"%s\" on this machine: it needs a newer kernel or CPU",
+        problem_error(problems, setting->location, setting->name,
+                      "%s has no term \"%s\" on this machine. The term needs a newer kernel or CPU",
                       pmu_name(config), setting->name);
     else
-        problem_error(problems, setting->place, setting->name, "%s has no term \"%s\". %s",
+        problem_error(problems, setting->location, setting->name, "%s has no term \"%s\". %s",
                       pmu_name(config), setting->name, suggestion_advice(&suggestion, otherwise));
     string_list_free(&events);
 }
 
-static void report_unreadable(const struct event_config *config, const struct format *format,
+static void report_unparsable(const struct event_config *config, const struct format *format,
                               const struct setting *setting, const struct term_domain *domain,
                               struct problems *problems)
 {
@@ -90,7 +79,7 @@ static void report_unreadable(const struct event_config *config, const struct fo
     uint64_t unused;
 
     if (!domain->names.count && !domain->names_only) {
-        problem_error(problems, setting->place, format->name,
+        problem_error(problems, setting->location, format->name,
                       "cannot read \"%s\" as a value of %s. Valid values are: %s", setting->value,
                       format->name, valid);
         return;
@@ -103,13 +92,13 @@ static void report_unreadable(const struct event_config *config, const struct fo
         if (term_domain_has(domain, named->value))
             suggestion_offer(&suggestion, named->name);
     }
-    problem_error(problems, setting->place, format->name,
+    problem_error(problems, setting->location, format->name,
                   "%s has no %s \"%s\". %s%sValid values are: %s", pmu_name(config), setting->name,
                   suggestion.typed, suggestion_advice(&suggestion, ""),
                   suggestion.best[0] ? " " : "", valid);
 }
 
-/* Returns false if the term is to stay as it is. */
+/* Returns false, after reporting the reason, if the value cannot be applied. */
 static bool parse_value(const struct event_config *config, const struct format *format,
                         const struct setting *setting, const struct term_domain *domain,
                         uint64_t *value, struct problems *problems)
@@ -122,23 +111,24 @@ static bool parse_value(const struct event_config *config, const struct format *
         (rule && rule->guess && domain->unchecked && rule->guess(setting->value, value)))
         return true;
     if (result == TERM_DOES_NOT_COMBINE)
-        problem_error(problems, setting->place, format->name,
-                      "\"%s\" cannot be combined in %s. Choose one", setting->value, setting->name);
+        problem_error(problems, setting->location, format->name,
+                      "the values \"%s\" cannot be combined in %s. Choose one of them",
+                      setting->value, setting->name);
     else if (names_unknown)
-        problem_warning(problems, setting->place, format->name,
-                        "%s went unchecked, because %s/%s is absent or unreadable", setting->value,
-                        pmu_name(config), domain->unchecked);
+        problem_warning(problems, setting->location, format->name,
+                        "%s could not be checked, because %s/%s is absent or unreadable",
+                        setting->value, pmu_name(config), domain->unchecked);
     else
-        report_unreadable(config, format, setting, domain, problems);
+        report_unparsable(config, format, setting, domain, problems);
     return false;
 }
 
-/* Newer kernels widen CoreSight's, and a bare "timestamp" should go on meaning "on". */
+/* Newer kernels widen CoreSight's timestamp field, but a bare "timestamp" must still mean "on". */
 static bool is_time_term(const struct event_config *config, const struct format *format)
 {
     const struct family *family = config->pmu->family;
 
-    return family && family->time_term && same_name(family->time_term, format->name);
+    return family && family->caps.time_term && text_same_name(family->caps.time_term, format->name);
 }
 
 static void apply_term(struct event_config *config, const struct format *format,
@@ -150,79 +140,23 @@ static void apply_term(struct event_config *config, const struct format *format,
     bool usable = false;
 
     if (!format->mask)
-        problem_error(problems, setting->place, format->name,
-                      "%s has the format \"%s\", which auxcap cannot set. Leave it out",
+        problem_error(problems, setting->location, format->name,
+                      "%s has the format \"%s\", which auxcap cannot set. Leave the term out",
                       format->name, format->spec);
     else if (!setting->value && format_max(format) > 1 && !is_time_term(config, format))
-        problem_error(problems, setting->place, format->name,
+        problem_error(problems, setting->location, format->name,
                       "%s needs a value. Valid values are: %s", format->name, valid);
     else
         usable = !setting->value || parse_value(config, format, setting, &domain, &value, problems);
 
     if (usable && value > format_max(format)) {
-        report_value(config, format, value, setting->place, problems);
+        report_value(config, format, value, setting->location, problems);
         usable = false;
     }
     if (usable)
         format_set(format, config->words, value);
-    *array_push(&config->given) = (struct given_term){format, setting->place, usable};
+    *array_push(&config->given) = (struct given_term){format, setting->location, usable};
     term_domain_free(&domain);
-}
-
-static void apply_rate(struct event_config *config, const struct setting *setting, uint64_t *rate,
-                       struct problems *problems)
-{
-    uint64_t value;
-
-    if (!setting->value || !parse_number(setting->value, &value) || !value || value > INT64_MAX) {
-        problem_error(problems, setting->place, setting->name, "%s needs a number from 1 to 2^63-1",
-                      setting->name);
-        return;
-    }
-    /* A term overrides -c and -F, but not another term. */
-    if (!config->rate_is_term)
-        config->period = config->frequency = 0;
-    config->rate_is_term = true;
-    *rate = value;
-    config->rate_place = setting->place;
-}
-
-static void apply_aux_action(struct event_config *config, const struct setting *setting,
-                             struct problems *problems)
-{
-    static const char *const names[] = {"start-paused", "pause", "resume"};
-
-    config->aux_action_place = setting->place;
-    for (unsigned i = 0; i < COUNT_OF(names); i++) {
-        if (same_name(text_or(setting->value, ""), names[i])) {
-            config->aux_action = (enum aux_action)bit(i);
-            return;
-        }
-    }
-    problem_error(problems, setting->place, setting->name,
-                  "Invalid aux-action. Valid values are: start-paused, pause, resume");
-}
-
-static void apply_builtin(struct event_config *config, const struct setting *setting,
-                          struct problems *problems)
-{
-    unsigned word;
-
-    if (same_name(setting->name, "period")) {
-        apply_rate(config, setting, &config->period, problems);
-    } else if (same_name(setting->name, "freq")) {
-        apply_rate(config, setting, &config->frequency, problems);
-    } else if (same_name(setting->name, "aux-action")) {
-        apply_aux_action(config, setting, problems);
-    } else if (!config_word_find(setting->name, &word)) {
-        free(config->label);
-        config->label = setting->value ? xstrdup(setting->value) : NULL;
-    } else if (setting->value && parse_number(setting->value, &config->words[word])) {
-        config->word_places[word] = setting->place;
-    } else {
-        problem_error(problems, setting->place, setting->name,
-                      "%s needs a number of at most 64 bits, such as 0x2401", setting->name);
-    }
 }
 
 /* Applies one of the PMU's named events, such as mem-loads. False if there is no such event. */
@@ -235,25 +169,25 @@ static bool apply_named_event(struct event_config *config, const struct setting 
 
     if (!text)
         return false;
-    if (event->value && !parse_bool(event->value, &wanted))
-        problem_error(problems, event->place, event->name, "%s is an event and takes no value",
+    if (event->value && !number_parse_bool(event->value, &wanted))
+        problem_error(problems, event->location, event->name, "%s is an event and takes no value",
                       event->name);
     else if (wanted)
-        setting_add_terms(&terms, text, event->place);
+        setting_add_terms(&terms, text, event->location);
 
     array_each (term, &terms) {
         const struct format *format = format_find(&config->formats, term->name);
 
         if (setting_find(settings, term->name))
             continue;
-        if (same_text(text_or(term->value, ""), "?"))
-            problem_error(problems, event->place, term->name,
+        if (streq(term->value ?: "", "?"))
+            problem_error(problems, event->location, term->name,
                           "%s has the parameter %s. Add %s=VALUE", event->name, term->name,
                           term->name);
         else if (format)
             apply_term(config, format, term, problems);
-        else if (is_builtin_term(term->name))
-            apply_builtin(config, term, problems);
+        else if (builtin_term_exists(term->name))
+            builtin_term_apply(config, term, problems);
         else
             report_unknown_term(config, term, problems);
     }
@@ -267,7 +201,7 @@ static const struct term_rule *rule_of(const struct event_config *config, const 
 }
 
 /* In an event string, "filter=a,b" arrives as a term and a bare name. This joins them again. */
-setting_list join_lists(const struct event_config *config, const setting_list *settings)
+setting_list terms_join_lists(const struct event_config *config, const setting_list *settings)
 {
     setting_list joined = {0};
 
@@ -276,11 +210,11 @@ setting_list join_lists(const struct event_config *config, const setting_list *s
         const struct term_rule *rule = last ? rule_of(config, last->name) : NULL;
 
         if (rule && rule->takes_list && last->value && !setting->value &&
-            last->place.line == setting->place.line && !rule_of(config, setting->name) &&
-            !term_format(config, setting->name))
+            last->location.line == setting->location.line && !rule_of(config, setting->name) &&
+            !term_format(config, setting->name) && !builtin_term_exists(setting->name))
             text_append(&last->value, ",%s", setting->name);
         else
-            setting_add(&joined, setting->name, setting->value, setting->place);
+            setting_add(&joined, setting->name, setting->value, setting->location);
     }
     return joined;
 }
@@ -291,19 +225,18 @@ static void apply_other(struct event_config *config, const struct setting *setti
     const struct term_rule *rule = rule_of(config, setting->name);
 
     if (rule && rule->outside_attr)
-        setting_add(&config->extras, rule->name, setting->value, setting->place);
-    else if (is_builtin_term(setting->name))
-        apply_builtin(config, setting, problems);
+        setting_add(&config->extras, rule->name, setting->value, setting->location);
+    else if (builtin_term_exists(setting->name))
+        builtin_term_apply(config, setting, problems);
     else if (!apply_named_event(config, setting, settings, problems))
         report_unknown_term(config, setting, problems);
 }
 
-void apply_settings(struct event_config *config, const setting_list *given,
-                    struct problems *problems)
+void terms_apply(struct event_config *config, const setting_list *given, struct problems *problems)
 {
-    setting_list settings = join_lists(config, given);
+    setting_list settings = terms_join_lists(config, given);
 
-    /* Whole words and named events go first, so that single terms can refine them. */
+    /* Whole config words and named events go first, so that single terms can refine them. */
     array_each (setting, &settings) {
         if (!term_format(config, setting->name))
             apply_other(config, setting, &settings, problems);

@@ -3,16 +3,12 @@
 
 #include "pmu/event/term.h"
 
-/* Lays the settings over the config. A setting that has a problem is reported and left out. */
-void apply_settings(struct event_config *config, const setting_list *given,
-                    struct problems *problems);
+/* Applies the settings to the config. An invalid setting is reported and skipped. */
+void terms_apply(struct event_config *config, const setting_list *given, struct problems *problems);
 
-/* A copy in which the items of a list, split at its commas, are one value again. */
-setting_list join_lists(const struct event_config *config, const setting_list *settings);
+/* Returns a copy of the settings in which each list that was split at commas is joined again. */
+setting_list terms_join_lists(const struct event_config *config, const setting_list *settings);
 
 /* Reports the term's value as invalid and lists the valid ones. */
-void report_invalid_term(const struct event_config *config, const char *term,
+void term_report_invalid(const struct event_config *config, const char *term,
                          struct problems *problems);
-
-/* Whether every event has this term: period, freq, name, aux-action, or a config word. */
-bool is_builtin_term(const char *name);

@@ -1,12 +1,14 @@
+/* Gets and sets an event's terms, and tracks where the user gave each term. */
 #include "pmu/event/event_config.h"
 
 #include "pmu/base/text.h"
 
 #include <inttypes.h>
 
-void event_config_init(struct event_config *config, const struct pmu *pmu, struct place place)
+void event_config_init(struct event_config *config, const struct pmu *pmu,
+                       struct source_location location)
 {
-    *config = (struct event_config){.pmu = pmu, .place = place, .rate_place = place};
+    *config = (struct event_config){.pmu = pmu, .location = location, .rate_location = location};
     if (!pmu)
         return;
     config->formats = pmu_formats(pmu);
@@ -45,42 +47,52 @@ uint64_t event_config_mask(const struct event_config *config, const char *term)
     return format ? format->mask : 0;
 }
 
-static const struct place *find_place(const struct event_config *config, const char *term)
+static const struct source_location *find_location(const struct event_config *config,
+                                                   const char *term)
 {
     const struct format *format = format_find(&config->formats, term);
 
     if (!format)
         return NULL;
 
-    /* By bits, not by name, since one term can be an alias of another. */
+    /* Terms are compared by their bits, because two names can share the same bits. */
     for (size_t i = config->given.count; i-- > 0;) {
         const struct given_term *given = &config->given.items[i];
 
         if (given->format->word == format->word && (given->format->mask & format->mask))
-            return &given->place;
+            return &given->location;
     }
-    return config->word_places[format->word].file ? &config->word_places[format->word] : NULL;
+    return config->word_locations[format->word].file ? &config->word_locations[format->word] : NULL;
 }
 
 bool event_config_is_given(const struct event_config *config, const char *term)
 {
-    return find_place(config, term) != NULL;
+    return find_location(config, term) != NULL;
 }
 
-bool event_config_was_refused(const struct event_config *config, const char *term)
+bool event_config_is_named(const struct event_config *config, const char *term)
 {
     array_each (given, &config->given) {
-        if (!given->applied && same_name(given->format->name, term))
+        if (text_same_name(given->format->name, term))
             return true;
     }
     return false;
 }
 
-struct place event_config_place(const struct event_config *config, const char *term)
+bool event_config_was_refused(const struct event_config *config, const char *term)
 {
-    const struct place *place = find_place(config, term);
+    array_each (given, &config->given) {
+        if (!given->applied && text_same_name(given->format->name, term))
+            return true;
+    }
+    return false;
+}
 
-    return place ? *place : config->place;
+struct source_location event_config_location(const struct event_config *config, const char *term)
+{
+    const struct source_location *location = find_location(config, term);
+
+    return location ? *location : config->location;
 }
 
 char *event_config_text(const struct event_config *config)

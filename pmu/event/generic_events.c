@@ -1,9 +1,9 @@
+/* The names and encodings of the kernel's software, hardware and cache events. */
 #include "pmu/event/generic_events.h"
 
 #include "pmu/base/number.h"
+#include "pmu/base/perf_abi.h"
 #include "pmu/base/text.h"
-
-#include <linux/perf_event.h>
 
 #define HARDWARE(id)                           \
     {                                          \
@@ -86,11 +86,11 @@ bool generic_event_find(const char *name, struct generic_event *event)
     for (size_t i = 0; i < EVENT_COUNT; i++) {
         AUTO_FREE char *known = event_at(i, event);
 
-        if (same_name(known, name))
+        if (text_same_name(known, name))
             return true;
     }
     event->type = PERF_TYPE_RAW;
-    return name[0] == 'r' && parse_hex(name + 1, &event->config);
+    return name[0] == 'r' && number_parse_hex(name + 1, &event->config);
 }
 
 string_list generic_event_names(bool with_hardware)

@@ -1,9 +1,10 @@
+/* Encodes and lists CPU events through libpfm4. */
 #include "pmu/event/libpfm.h"
 
 #include "pmu/base/lazy_library.h"
 #include "pmu/base/text.h"
 
-/* libpfm4 has its own, older copy of this header, which it leaves out only if this comes first. */
+/* This header must come first, or libpfm4 uses its own, older copy. */
 #include <linux/perf_event.h>
 
 #include <perfmon/pfmlib_perf_event.h>
@@ -27,17 +28,20 @@ enum libpfm_result libpfm_encode(const char *name, struct libpfm_event *event, c
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t request = {.attr = &attr, .size = sizeof request};
 
-    if (!load_library(LIBRARY_FILE))
+    if (!load_library(LIBRARY_FILE)) {
+        *reason = "Install that library";
         return LIBPFM_ABSENT;
+    }
 
-    /* Not done at start-up: it can take 30 ms, and most runs never get here. */
+    /* libpfm4 is initialized on first use, because that can take 30 ms. */
     int status = library.pfm_initialize();
     if (status == PFM_SUCCESS) {
         status = library.pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT,
                                                    &request);
         library.pfm_terminate();
     }
-    *event = (struct libpfm_event){attr.type, attr.config, attr.config1, attr.config2};
+    *event = (struct libpfm_event){attr.type,    attr.config,       attr.config1,
+                                   attr.config2, attr.exclude_user, attr.exclude_kernel};
     *reason = library.pfm_strerror(status);
     if (status == PFM_SUCCESS)
         return LIBPFM_FOUND;

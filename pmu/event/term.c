@@ -1,3 +1,4 @@
+/* Works out a term's valid values from its format and the PMU's caps, and parses values. */
 #include "pmu/event/term.h"
 
 #include "pmu/base/number.h"
@@ -9,7 +10,7 @@
 const struct term_rule *term_rule_find(const struct family *family, const char *name)
 {
     for (const struct term_rule *rule = family ? family->terms : NULL; rule && rule->name; rule++) {
-        if (same_name(rule->name, name) || (rule->alias && same_name(rule->alias, name)))
+        if (text_same_name(rule->name, name) || (rule->alias && text_same_name(rule->alias, name)))
             return rule;
     }
     return NULL;
@@ -165,7 +166,7 @@ char *term_value_name(const struct event_config *config, const char *term)
 static char *numbers_text(const struct term_domain *domain)
 {
     if (domain->choices)
-        return bit_positions_text(&domain->choices, 1);
+        return number_bit_positions_text(&domain->choices, 1);
     if (domain->forbidden_bits)
         return xasprintf("bits of %#" PRIx64, domain->max & ~domain->forbidden_bits);
     if (domain->min == domain->max)
@@ -193,20 +194,20 @@ static bool parse_item(const struct term_domain *domain, const char *text, struc
 
     array_each (named, &domain->names) {
         /* A PCI address is usually written without its domain. */
-        if (same_name(named->name, text) ||
-            same_name(text_or(text_after(named->name, "0000:"), ""), text)) {
+        if (text_same_name(named->name, text) ||
+            text_same_name(startswith(named->name, "0000:") ?: "", text)) {
             *item = *named;
             return true;
         }
     }
     *item = (struct named_value){0};
-    if (same_name(text, "min"))
+    if (text_same_name(text, "min"))
         item->value = domain->min;
-    else if (same_name(text, "max"))
+    else if (text_same_name(text, "max"))
         item->value = domain->max & ~domain->forbidden_bits;
-    else if (parse_bool(text, &flag))
+    else if (number_parse_bool(text, &flag))
         item->value = flag;
-    else if (!parse_number(text, &item->value))
+    else if (!number_parse(text, &item->value))
         return false;
     item->combines = domain->forbidden_bits != 0;
     return true;

@@ -13,8 +13,8 @@
 struct named_value {
     char *name;
     uint64_t value;
-    bool combines;        /* it may be listed, and so ORed, with others that do */
-    const char *excluded; /* why it is not valid, though it exists; usually NULL */
+    bool combines;        /* the value may be ORed with other such values in a list */
+    const char *excluded; /* why the value is not valid here; usually NULL */
 };
 
 struct term_domain {
@@ -25,7 +25,7 @@ struct term_domain {
     ARRAY_OF(struct named_value) names;
     bool names_only; /* a number is valid only if it could have been written with names */
     char *lack;      /* what the term needs and the machine lacks, if it must stay 0 */
-    char *unchecked; /* the file that would have told, if it could not be read */
+    char *unchecked; /* the caps file that is needed to check the term, if it is unreadable */
 };
 
 /* A row of a family's term table. */
@@ -39,19 +39,19 @@ struct term_rule {
     bool zero_is_exempt;  /* 0 is valid whatever the mask says */
     bool takes_list;
     bool needs_perfmon;
-    bool outside_attr; /* it has no format: the family finds it among the config's extras */
+    bool outside_attr; /* the term has no format file, and is kept in event_config.extras */
 
-    /* Narrows the domain in a way of its own, or gives its values names. */
+    /* Restricts the valid values further, or gives them names. */
     void (*narrow)(const struct event_config *config, struct term_domain *domain);
 
     /* Works out a name's value where sysfs does not list the names. */
     bool (*guess)(const char *name, uint64_t *value);
 
-    /* The value in human terms, for the caller to free. */
+    /* Describes what a value means, such as "4 KiB". The caller frees the result. */
     char *(*explain)(uint64_t value);
 };
 
-/* By name or alias. NULL if `family` is, or if it has no such term. */
+/* Finds a rule by name or alias. Returns NULL if `family` is NULL or has no such term. */
 const struct term_rule *term_rule_find(const struct family *family, const char *name);
 
 void term_offer_names(const struct family *family, struct suggestion *suggestion);
@@ -62,7 +62,7 @@ const struct format *term_format(const struct event_config *config, const char *
 struct term_domain term_domain_of(const struct event_config *config, const struct format *format);
 void term_domain_free(struct term_domain *domain);
 
-/* For narrow(). */
+/* Helpers for a rule's narrow(). */
 void term_domain_name(struct term_domain *domain, const char *name, uint64_t value, bool combines);
 void term_domain_lack(struct term_domain *domain, const char *format, ...) PRINTF_LIKE(2);
 void term_domain_unchecked(struct term_domain *domain, const char *path);
@@ -70,7 +70,7 @@ void term_domain_unchecked(struct term_domain *domain, const char *path);
 bool term_domain_has(const struct term_domain *domain, uint64_t value);
 const struct named_value *term_domain_find(const struct term_domain *domain, uint64_t value);
 
-/* About the value that the config has now. The caller frees the name, which may be NULL. */
+/* Both use the term's current value in the config. The caller frees the name, which may be NULL. */
 bool term_is_valid(const struct event_config *config, const char *term);
 char *term_value_name(const struct event_config *config, const char *term);
 

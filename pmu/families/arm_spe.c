@@ -1,10 +1,10 @@
 /* Arm Statistical Profiling Extension. Each kind of core has a PMU of its own. */
-#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
+#include "pmu/base/perf_abi.h"
 #include "pmu/event/validate.h"
+#include "pmu/families/why_missing.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <sys/param.h>
 
 /* The events that can be filtered on, by version of the architecture. */
@@ -30,7 +30,7 @@ static const char *const event_names[] = {
     [23] = "snooped",          [24] = "streaming-sve",  [25] = "smcu",
 };
 
-/* False if the version is unknown. Then `allowed` is the most that it can be. */
+/* False if the SPE version is unknown. `allowed` then has every event that may be valid. */
 static bool find_allowed_events(const struct event_config *config, uint64_t *allowed)
 {
     if (pmu_read_hex(config->pmu, "caps/event_filter", allowed))
@@ -57,15 +57,16 @@ static void narrow_events(const struct event_config *config, struct term_domain 
 static void narrow_discard(const struct event_config *config, struct term_domain *domain)
 {
     (void)config;
-    term_domain_lack(domain,
-                     "a tool that only counts: it stores no samples, so the trace is empty");
+    term_domain_lack(domain, "a tool that only counts events. With this term SPE stores no "
+                             "samples, so the trace is empty");
 }
 
-#define KIND_FILTER(kind, what)                                                              \
-    {.name = kind "_filter", .meaning = "keep " what "; with no kind chosen, all are kept"}, \
-    {                                                                                        \
-        .name = kind "_filter_mask",                                                         \
-        .meaning = "make " kind "_filter a requirement, not one of several"                  \
+#define KIND_FILTER(kind, what)                                                       \
+    {.name = kind "_filter",                                                          \
+     .meaning = "keep " what "; if no such filter is on, all operations are kept"},   \
+    {                                                                                 \
+        .name = kind "_filter_mask",                                                  \
+        .meaning = "make " kind "_filter an AND condition instead of an OR condition" \
     }
 
 static const struct term_rule terms[] = {
@@ -74,7 +75,8 @@ static const struct term_rule terms[] = {
     {.name = "pct_enable",
      .meaning = "timestamps from the physical counter",
      .needs_perfmon = true},
-    {.name = "jitter", .meaning = "vary the period, so that it cannot fall into step with a loop"},
+    {.name = "jitter",
+     .meaning = "vary the period, so that sampling does not synchronize with a loop"},
     KIND_FILTER("branch", "branches"),
     KIND_FILTER("load", "loads"),
     KIND_FILTER("store", "stores"),
@@ -108,32 +110,34 @@ static void set_defaults(struct event_config *config, const struct trace_context
         config->period = MAX(DEFAULT_PERIOD, min_interval(config->pmu));
 }
 
-/* The driver adjusts a period in silence. Doing it here puts the true one in the file. */
-static void settle_period(struct event_config *config, struct problems *problems)
+/* The driver rounds the period silently. Rounding here stores the real period in perf.data. */
+static void round_period(struct event_config *config, struct problems *problems)
 {
-    const uint64_t asked = config->period;
-    const uint64_t advised = min_interval(config->pmu);
+    const uint64_t requested = config->period;
+    const uint64_t recommended = min_interval(config->pmu);
     uint64_t unused;
 
-    /* Kernels that have this cap treat min_interval as advice. */
+    /* Kernels that have caps/event_filter do not enforce min_interval. */
     const bool advice_only = pmu_read_hex(config->pmu, "caps/event_filter", &unused);
-    const uint64_t lowest = advice_only ? PERIOD_STEP : MAX(advised, PERIOD_STEP);
+    const uint64_t lowest = advice_only ? PERIOD_STEP : MAX(recommended, PERIOD_STEP);
 
-    config->period = MAX(MIN(asked, MAX_PERIOD) / PERIOD_STEP * PERIOD_STEP, lowest);
-    if (config->period != asked)
-        problem_warning(problems, config->rate_place, "period",
-                        "the period %" PRIu64 " becomes %" PRIu64 ": %s takes multiples of %d from "
+    config->period = MAX(MIN(requested, MAX_PERIOD) / PERIOD_STEP * PERIOD_STEP, lowest);
+    if (config->period != requested)
+        problem_warning(problems, config->rate_location, "period",
+                        "the period %" PRIu64 " becomes %" PRIu64
+                        ", because %s accepts only multiples of %d from "
                         "%" PRIu64 " (min_interval) to %" PRIu64,
-                        asked, config->period, config->pmu->name, PERIOD_STEP, lowest, MAX_PERIOD);
-    else if (asked < advised)
-        problem_warning(problems, config->rate_place, "period",
+                        requested, config->period, config->pmu->name, PERIOD_STEP, lowest,
+                        MAX_PERIOD);
+    else if (requested < recommended)
+        problem_warning(problems, config->rate_location, "period",
                         "the period %" PRIu64 " is below %s's min_interval of %" PRIu64
                         ", so samples will collide",
-                        asked, config->pmu->name, advised);
-    else if (!advised && asked < DEFAULT_PERIOD)
+                        requested, config->pmu->name, recommended);
+    else if (!recommended && requested < DEFAULT_PERIOD)
         problem_warning(
-            problems, config->rate_place, "period",
-            "period went unchecked, because %s/caps/min_interval is absent or unreadable",
+            problems, config->rate_location, "period",
+            "the period could not be checked, because %s/caps/min_interval is absent or unreadable",
             config->pmu->name);
 }
 
@@ -145,13 +149,14 @@ static void check_events(const struct event_config *config, struct problems *pro
 
     if (both)
         term_error(config, problems, "inv_event_filter",
-                   "event_filter requires what inv_event_filter drops (%#" PRIx64 "). Take it out "
-                   "of one of them",
+                   "the same events are in event_filter and in inv_event_filter (%#" PRIx64
+                   "), so no sample is kept. Remove those events from one of the filters",
                    both);
     if (!find_allowed_events(config, &allowed) && (wanted & allowed & ~EVENTS_V1_0))
-        term_warning(config, problems, "event_filter",
-                     "event_filter went unchecked: alignment and the SVE events need SPEv1.1, and "
-                     "sysfs does not show the version");
+        term_warning(
+            config, problems, "event_filter",
+            "event_filter could not be checked: alignment and the SVE events need SPEv1.1, and "
+            "sysfs does not show the version");
 }
 
 static void check(struct event_config *config, const struct trace_context *context,
@@ -159,18 +164,19 @@ static void check(struct event_config *config, const struct trace_context *conte
 {
     (void)context;
     if (config->frequency)
-        problem_error(problems, config->rate_place, "freq",
-                      "%s samples every so many operations, not at a frequency. Give a period",
-                      config->pmu->name);
+        problem_error(
+            problems, config->rate_location, "freq",
+            "%s samples after a fixed number of operations, not at a frequency. Use -c or period",
+            config->pmu->name);
     else
-        settle_period(config, problems);
+        round_period(config, problems);
     check_events(config, problems);
-    warn_of_stray_bits(config, 0, problems);
+    validate_warn_of_stray_bits(config, 0, problems);
     if (event_config_get(config, "pa_enable"))
         config->sample_type |= PERF_SAMPLE_PHYS_ADDR;
 }
 
-/* Version 1, which has no version word. perf 6.1 and 6.12 misread version 2 without a word. */
+/* Writes version 1, which has no version word. perf 6.1 and 6.12 silently misread version 2. */
 static void write_info(const struct trace_run *run, word_list *words)
 {
     const uint64_t info[] = {run->config->pmu->type, run->context.per_cpu};
@@ -178,9 +184,9 @@ static void write_info(const struct trace_run *run, word_list *words)
     word_list_add(words, info, COUNT_OF(info));
 }
 
-static char *explain_absence(const struct sysfs *sysfs)
+static char *why_missing(const struct sysfs *sysfs)
 {
-    return explain_absent_on_arm(sysfs, "spe", "arm_spe_pmu", true);
+    return why_missing_on_arm(sysfs, "spe", "arm_spe_pmu", true);
 }
 
 const struct family arm_spe_family = {
@@ -189,17 +195,17 @@ const struct family arm_spe_family = {
     .pmu_pattern = "arm_spe_[0-9]*",
     .auxtrace_type = 4,
     .terms = terms,
-    .by_default = true,
-    .has_period = true,
-    .time_term = "ts_enable",
-    .sample_type = PERF_SAMPLE_DATA_SRC,
-    .min_aux_size = 8 * KIB,
-    .snapshots = &(const struct snapshot_rule){.starts_at_halves = true},
-    .open_hint =
-        "this CPU may lack filtering by event, by kind or by latency, which sysfs does not "
-        "show. Try it without filters",
-    .set_defaults = set_defaults,
-    .explain_absence = explain_absence,
-    .check = check,
-    .write_info = write_info,
+    .caps.is_default_trace = true,
+    .caps.has_period = true,
+    .caps.needs_cpu_wide_switches = true,
+    .caps.time_term = "ts_enable",
+    .caps.sample_type = PERF_SAMPLE_DATA_SRC,
+    .caps.min_aux_size = 8 * KIB,
+    .caps.snapshots = &(const struct snapshot_rule){.starts_at_halves = true},
+    .open_hint = "this CPU may be unable to filter by event, by operation type or by latency; "
+                 "sysfs does not show these features. Try again without filters",
+    .ops.set_defaults = set_defaults,
+    .ops.why_missing = why_missing,
+    .ops.check = check,
+    .ops.write_info = write_info,
 };

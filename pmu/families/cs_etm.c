@@ -1,22 +1,24 @@
 /*
  * Arm CoreSight: ETMv3, PTM, ETMv4 and ETE. The kernel checks no term when the event is opened. A
- * bad one shows later, as ENOMEM or as an empty trace, so each is checked against every CPU here.
+ * bad term shows up later, as ENOMEM or as an empty trace, so this file checks each term against
+ * every CPU.
  */
 #include "pmu/families/cs_etm.h"
 
-#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
+#include "pmu/base/perf_abi.h"
 #include "pmu/base/text.h"
 #include "pmu/event/validate.h"
+#include "pmu/families/why_missing.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
     TIMESTAMP_AT_SYNC_ONLY = 15,
     DEFAULT_CC_THRESHOLD = 256,
+    AUTH_DISABLED = 2, /* a field of TRCAUTHSTATUS: implemented, but disabled */
 };
 
 static bool find_cpus(const struct pmu *pmu, struct cpuset *cpus)
@@ -26,51 +28,60 @@ static bool find_cpus(const struct pmu *pmu, struct cpuset *cpus)
     array_each (name, &names) {
         uint64_t cpu;
 
-        if (parse_number(text_or(text_after(*name, "cpu"), ""), &cpu) && cpu < CPU_LIMIT)
+        if (number_parse(startswith(*name, "cpu") ?: "", &cpu) && cpu < CPU_LIMIT)
             cpuset_add(cpus, (int)cpu);
     }
     string_list_free(&names);
-    return cpuset_count(cpus) || sysfs_is_live(pmu->sysfs);
+    return cpuset_count(cpus) || host_is_fully_described(pmu->sysfs);
 }
 
-typedef bool tracer_test(const struct tracer *tracer);
+typedef bool tracer_test(const struct etm_registers *tracer);
 
-static bool is_etm4(const struct tracer *tracer)
+static bool is_etm4(const struct etm_registers *tracer)
 {
-    return tracer->kind != TRACER_ETM3;
+    return tracer->kind != ETM_V3;
 }
 
-static bool has_broadcast(const struct tracer *tracer)
+static bool has_broadcast(const struct etm_registers *tracer)
 {
     return tracer->idr0 & bit(5);
 }
 
-static bool has_cycle_counts(const struct tracer *tracer)
+static bool has_cycle_counts(const struct etm_registers *tracer)
 {
     return !is_etm4(tracer) || tracer->idr0 & bit(7);
 }
 
-static bool has_timestamps(const struct tracer *tracer)
+static bool has_timestamps(const struct etm_registers *tracer)
 {
     return is_etm4(tracer) ? bits(tracer->idr0, 28, 24) : tracer->ccer & bit(22);
 }
 
-static bool has_counter(const struct tracer *tracer)
+static bool has_counter(const struct etm_registers *tracer)
 {
     return tracer->counters;
 }
 
-static bool has_el1_context(const struct tracer *tracer)
+static bool has_el1_context(const struct etm_registers *tracer)
 {
     return bits(tracer->idr2, 9, 5) == 4;
 }
 
-static bool has_el2_context(const struct tracer *tracer)
+static bool has_el2_context(const struct etm_registers *tracer)
 {
     return bits(tracer->idr2, 30, 29) && bits(tracer->idr2, 14, 10) >= 4;
 }
 
-/* "CPUs 0,3-5" for those that fail the test, or NULL. Unreadable ones go in `domain`, if given. */
+/* TRCAUTHSTATUS.NSNID allows non-secure trace. An ETE can show it as disabled and still work. */
+static bool is_authorized(const struct etm_registers *tracer)
+{
+    return tracer->kind != ETM_V4 || bits(tracer->authstatus, 3, 2) != AUTH_DISABLED;
+}
+
+/*
+ * The CPUs that fail the test, as "CPUs 0,3-5", or NULL. If a CPU's registers cannot be read,
+ * `domain` (which may be NULL) is marked as unchecked.
+ */
 static char *cpus_without(const struct event_config *config, tracer_test *test,
                           struct term_domain *domain)
 {
@@ -79,18 +90,18 @@ static char *cpus_without(const struct event_config *config, tracer_test *test,
     if (domain && !cpuset_count(&config->cpus))
         term_domain_unchecked(domain, "cpuN");
     cpuset_each (cpu, &config->cpus) {
-        const struct tracer tracer = tracer_read(config->pmu, cpu);
+        const struct etm_registers tracer = cs_etm_read_registers(config->pmu, cpu);
 
-        if (tracer.kind != TRACER_UNKNOWN && !test(&tracer))
+        if (tracer.kind != ETM_UNKNOWN && !test(&tracer))
             cpuset_add(&lacking, cpu);
-        else if (tracer.kind == TRACER_UNKNOWN && domain)
+        else if (tracer.kind == ETM_UNKNOWN && domain)
             term_domain_unchecked(domain, "cpuN");
     }
     if (!cpuset_count(&lacking))
         return NULL;
 
     AUTO_FREE char *list = cpuset_text(&lacking);
-    return xasprintf("CPU%s %s", plural(cpuset_count(&lacking)), list);
+    return xasprintf("CPU%s %s", text_plural(cpuset_count(&lacking)), list);
 }
 
 static void require(const struct event_config *config, struct term_domain *domain,
@@ -119,11 +130,11 @@ static void narrow_cycacc(const struct event_config *config, struct term_domain 
 
 static void narrow_timestamp(const struct event_config *config, struct term_domain *domain)
 {
-    AUTO_FREE char *old_tracers = cpus_without(config, is_etm4, domain);
+    AUTO_FREE char *etm3_cpus = cpus_without(config, is_etm4, domain);
     AUTO_FREE char *without_counter = cpus_without(config, has_counter, domain);
 
     require(config, domain, has_timestamps, "a timestamp source (TRCIDR0)");
-    if (old_tracers)
+    if (etm3_cpus)
         domain->max = MIN(domain->max, 1);
     if (without_counter && domain->max == TIMESTAMP_AT_SYNC_ONLY)
         domain->choices = bit(0) | bit(TIMESTAMP_AT_SYNC_ONLY);
@@ -139,7 +150,7 @@ static char *explain_timestamp(uint64_t value)
                       : xasprintf("every %" PRIu64 " cycles", bit((value - 1) & 63));
 }
 
-/* The kernel makes contextid an alias of the term for its own exception level. */
+/* The kernel makes contextid an alias of contextid1 or contextid2, by its exception level. */
 static bool kernel_is_at_el2(const struct event_config *config)
 {
     return event_config_mask(config, "contextid") == event_config_mask(config, "contextid2");
@@ -163,69 +174,42 @@ static void narrow_contextid(const struct event_config *config, struct term_doma
     (kernel_is_at_el2(config) ? narrow_contextid2 : narrow_contextid1)(config, domain);
 }
 
-/* Names a term's values after the files of a directory, each of which holds `prefix` and a hash. */
-static void name_from_directory(const struct pmu *pmu, const char *directory, const char *prefix,
-                                struct term_domain *domain)
-{
-    string_list names = sysfs_list(pmu->sysfs, "%s/%s", pmu->name, directory);
-
-    array_each (name, &names) {
-        AUTO_FREE char *text = sysfs_read(pmu->sysfs, "%s/%s/%s", pmu->name, directory, *name);
-        uint64_t hash;
-
-        if (text && parse_hex(text_or(text_after(text, prefix), ""), &hash))
-            term_domain_name(domain, *name, hash, false);
-    }
-    string_list_free(&names);
-    domain->names_only = domain->names.count || sysfs_is_live(pmu->sysfs);
-    if (!domain->names_only)
-        term_domain_unchecked(domain, directory);
-}
-
-static void narrow_sink(const struct event_config *config, struct term_domain *domain)
-{
-    name_from_directory(config->pmu, "sinks", "", domain);
-    array_each (sink, &domain->names) {
-        if (text_after(sink->name, "tpiu"))
-            sink->excluded = "it is a port that leads off the chip, not to memory";
-    }
-}
-
 static void narrow_configuration(const struct event_config *config, struct term_domain *domain)
 {
-    name_from_directory(config->pmu, "events", "configid=", domain);
+    cs_etm_name_values(config->pmu, "events", "configid=", domain);
     narrow_to_etm4(config, domain);
 }
 
 static const struct term_rule terms[] = {
     {.name = "sinkid",
      .alias = "sink",
-     .meaning = "where the trace is collected; 0 takes the best one that each CPU reaches",
-     .narrow = narrow_sink},
+     .meaning = "the sink that collects the trace; 0 uses each CPU's default sink",
+     .narrow = cs_etm_narrow_sink},
     {.name = "configid",
      .alias = "configuration",
      .meaning = "a stored configuration of the tracers, such as strobing for AutoFDO",
      .narrow = narrow_configuration},
     {.name = "preset",
-     .meaning = "one of the configuration's sets of parameters; 0 takes its current ones",
+     .meaning = "a preset of the configuration's parameters; 0 uses their current values",
      .narrow = narrow_to_etm4},
     {.name = "branch_broadcast",
-     .meaning = "give the target of every branch, so that no binary is needed to follow it",
+     .meaning = "record the target of every branch, so that decoding needs no binary",
      .narrow = narrow_broadcast},
     {.name = "cycacc", .meaning = "cycle counts", .narrow = narrow_cycacc},
-    {.name = "cc_threshold", .meaning = "fewest cycles between cycle counts; 0 means 256"},
-    {.name = "contextid", .meaning = "the thread that runs", .narrow = narrow_contextid},
+    {.name = "cc_threshold",
+     .meaning = "the minimum number of cycles between cycle counts; 0 means 256"},
+    {.name = "contextid", .meaning = "the ID of the running thread", .narrow = narrow_contextid},
     {.name = "contextid1", .meaning = "CONTEXTIDR_EL1", .narrow = narrow_contextid1},
     {.name = "contextid2", .meaning = "CONTEXTIDR_EL2", .narrow = narrow_contextid2},
     {.name = "timestamp",
      .meaning = "timestamps",
      .narrow = narrow_timestamp,
      .explain = explain_timestamp},
-    {.name = "retstack", .meaning = "leave out the targets of returns that a stack can predict"},
+    {.name = "retstack", .meaning = "omit the targets of returns that the return stack predicts"},
     {0},
 };
 
-static void turn_on_if_possible(struct event_config *config, const char *term)
+static void enable_if_supported(struct event_config *config, const char *term)
 {
     event_config_set(config, term, 1);
     if (!term_is_valid(config, term))
@@ -235,70 +219,24 @@ static void turn_on_if_possible(struct event_config *config, const char *term)
 static void set_defaults(struct event_config *config, const struct trace_context *context)
 {
     if (context->timed)
-        turn_on_if_possible(config, "timestamp");
+        enable_if_supported(config, "timestamp");
     if (context->per_cpu)
-        turn_on_if_possible(config, "contextid");
+        enable_if_supported(config, "contextid");
 }
 
-static void check_default_sink(const struct event_config *config, struct problems *problems)
-{
-    struct term_domain domain = {.max = UINT64_MAX};
-    bool any = false;
-
-    narrow_sink(config, &domain);
-    array_each (sink, &domain.names)
-        any |= !sink->excluded;
-    if (domain.unchecked)
-        term_warning(config, problems, "sinkid",
-                     "the sink went unchecked, because %s/sinks is absent or unreadable",
-                     config->pmu->name);
-    else if (!any)
-        term_error(config, problems, "sinkid",
-                   "%s has no sink that leads to memory. Load coresight-tmc or coresight-trbe",
-                   config->pmu->name);
-    term_domain_free(&domain);
-}
-
-static void check_named_sink(const struct event_config *config, const char *sink,
-                             const struct trace_context *context, struct problems *problems)
-{
-    const int first_cpu = cpuset_next(&config->cpus, 0);
-    AUTO_FREE char *enabled =
-        sysfs_read(config->pmu->sysfs, "%s/cpu%d/subsystem/devices/%s/enable_sink",
-                   config->pmu->name, first_cpu, sink);
-    uint64_t owner;
-
-    if (parse_number(text_or(text_after(sink, "trbe"), ""), &owner) &&
-        (cpuset_count(&config->cpus) > 1 ||
-         (first_cpu != NO_CPU && (uint64_t)first_cpu != owner))) {
-        if (context->per_cpu)
-            term_error(config, problems, "sinkid",
-                       "only CPU %" PRIu64 " reaches %s. Name no sink, and each CPU uses its own",
-                       owner, sink);
-        else
-            term_warning(config, problems, "sinkid",
-                         "only CPU %" PRIu64 " reaches %s, so the thread is traced only there",
-                         owner, sink);
-    }
-    if (enabled && same_text(enabled, "1"))
-        term_warning(
-            config, problems, "sinkid",
-            "%s is enabled for tracing through sysfs, and while that runs this trace stays "
-            "empty. Write 0 to its enable_sink",
-            sink);
-}
-
-/* Only configfs has the counts. These are the kernel's built-in configurations. */
+/* Only configfs shows the number of presets, so only the built-in configurations are checked. */
 static void check_preset(const struct event_config *config, const char *configuration,
                          struct problems *problems)
 {
     const uint64_t preset = event_config_get(config, "preset");
-    const bool is_autofdo = same_text(configuration, "autofdo");
+    const bool is_autofdo = streq(configuration, "autofdo");
     const uint64_t count = is_autofdo ? 9 : 0;
 
-    if (!is_autofdo && !same_text(configuration, "panicstop"))
-        term_warning(config, problems, "preset",
-                     "preset went unchecked: sysfs does not show how many %s has", configuration);
+    if (!is_autofdo && !streq(configuration, "panicstop"))
+        term_warning(
+            config, problems, "preset",
+            "the preset could not be checked, because sysfs does not show how many presets %s has",
+            configuration);
     else if (preset > count)
         term_error(config, problems, "preset", "Invalid preset for %s. Valid values are: %s",
                    configuration, count ? "0-9" : "0");
@@ -312,74 +250,90 @@ static void check_threshold(const struct event_config *config, struct problems *
     if (!threshold || !event_config_get(config, "cycacc"))
         return;
     cpuset_each (cpu, &config->cpus)
-        highest_minimum = MAX(highest_minimum, bits(tracer_read(config->pmu, cpu).idr3, 11, 0));
+        highest_minimum =
+            MAX(highest_minimum, bits(cs_etm_read_registers(config->pmu, cpu).idr3, 11, 0));
     if (threshold < highest_minimum)
         term_warning(config, problems, "cc_threshold",
-                     "cc_threshold is raised to %" PRIu64 " where TRCIDR3 allows no less%s",
+                     "cc_threshold is raised to %" PRIu64
+                     " on CPUs whose TRCIDR3 gives that as the minimum%s",
                      highest_minimum,
-                     highest_minimum == DEFAULT_CC_THRESHOLD ? "; some such cores can do 4" : "");
+                     highest_minimum == DEFAULT_CC_THRESHOLD
+                         ? "; on some of those CPUs the true minimum is 4"
+                         : "");
 }
 
-static bool in_first_pid_namespace(void)
+static bool in_init_pid_namespace(void)
 {
-    const uint32_t its_fixed_inode = 0xeffffffc;
+    const uint32_t init_pid_ns_inode = 0xeffffffc;
     struct stat status;
 
-    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == its_fixed_inode;
+    return stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == init_pid_ns_inode;
 }
 
-/* What the driver leaves out without a word. */
+/* Warns of the terms that the driver silently ignores. */
 static void warn_of_dropped_terms(const struct event_config *config, struct problems *problems)
 {
-    AUTO_FREE char *stackless = event_config_get(config, "retstack")
-                                    ? cpus_without(config, tracer_has_return_stack, NULL)
-                                    : NULL;
+    AUTO_FREE char *without_retstack = event_config_get(config, "retstack")
+                                           ? cpus_without(config, cs_etm_has_return_stack, NULL)
+                                           : NULL;
     const bool has_context =
         event_config_get(config, "contextid") || event_config_get(config, "contextid1");
 
-    if (stackless)
+    if (without_retstack)
         term_warning(config, problems, "retstack", "retstack has no effect on %s (TRCIDR0)",
-                     stackless);
-    if (has_context && sysfs_is_live(config->pmu->sysfs) && !in_first_pid_namespace())
+                     without_retstack);
+    if (has_context && sysfs_is_live(config->pmu->sysfs) && !in_init_pid_namespace())
         term_warning(config, problems, "contextid",
                      "contextid has no effect inside a PID namespace, such as a container's");
-    warn_if_idle(config, "preset", "configid", problems);
-    warn_if_idle(config, "cc_threshold", "cycacc", problems);
+    validate_warn_if_unused(config, "preset", "configid", problems);
+    validate_warn_if_unused(config, "cc_threshold", "cycacc", problems);
+}
+
+static void warn_of_disabled_tracers(const struct event_config *config, struct problems *problems)
+{
+    AUTO_FREE char *disabled = cpus_without(config, is_authorized, NULL);
+
+    if (disabled)
+        problem_warning(
+            problems, config->location, NULL,
+            "TRCAUTHSTATUS shows that non-secure trace is disabled on %s, so expect an "
+            "empty trace there. A fuse or the firmware controls this: enable non-invasive "
+            "debug (NIDEN) in the firmware, or use a development board",
+            disabled);
 }
 
 static void check_stray_bits(const struct event_config *config, struct problems *problems)
 {
-    AUTO_FREE char *old_tracers =
-        stray_bits(config, 0) ? cpus_without(config, is_etm4, NULL) : NULL;
+    AUTO_FREE char *etm3_cpus =
+        validate_stray_bits(config, 0) ? cpus_without(config, is_etm4, NULL) : NULL;
 
-    if (old_tracers)
-        problem_error(problems, config->word_places[0], "config",
-                      "config sets bits (%#" PRIx64 ") that keep the ETMv3 of %s from starting",
-                      stray_bits(config, 0), old_tracers);
-    warn_of_stray_bits(config, old_tracers != NULL, problems);
+    if (etm3_cpus)
+        problem_error(problems, config->word_locations[0], "config",
+                      "config sets bits (%#" PRIx64
+                      ") with which the ETMv3 of %s does not start. Clear those bits",
+                      validate_stray_bits(config, 0), etm3_cpus);
+    validate_warn_of_stray_bits(config, etm3_cpus != NULL, problems);
 }
 
 static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)
 {
-    AUTO_FREE char *sink = term_value_name(config, "sinkid");
     AUTO_FREE char *configuration = term_value_name(config, "configid");
 
-    if (sink)
-        check_named_sink(config, sink, context, problems);
-    else if (!event_config_get(config, "sinkid"))
-        check_default_sink(config, problems);
+    cs_etm_check_sink(config, context, problems);
     if (configuration && event_config_get(config, "preset"))
         check_preset(config, configuration, problems);
     check_threshold(config, problems);
     warn_of_dropped_terms(config, problems);
+    warn_of_disabled_tracers(config, problems);
     check_stray_bits(config, problems);
-    if (cpuset_count(&config->cpus) > TRACER_LIMIT)
-        problem_error(problems, config->place, NULL, "perf.data can describe at most %d tracers",
-                      TRACER_LIMIT);
+    if (cpuset_count(&config->cpus) > CS_ETM_TRACER_LIMIT)
+        problem_error(problems, config->location, NULL,
+                      "perf.data can describe at most %d tracers. Trace fewer CPUs with -C",
+                      CS_ETM_TRACER_LIMIT);
 }
 
-/* The driver finds out only when the trace starts, and then records nothing. */
+/* The driver notices a lack of comparators only when tracing starts, and then records nothing. */
 static char *check_filters(const struct event_config *config,
                            const size_t counts[FILTER_KIND_COUNT])
 {
@@ -387,14 +341,15 @@ static char *check_filters(const struct event_config *config,
     const size_t pairs = counts[FILTER_RANGE] + (singles + 1) / 2;
 
     if (counts[FILTER_RANGE] && singles)
-        return xstrdup("cs_etm cannot mix ranges with start and stop. Use one kind");
+        return xstrdup("cs_etm cannot mix ranges with start and stop. Use only ranges, or only "
+                       "start and stop");
     cpuset_each (cpu, &config->cpus) {
         AUTO_FREE char *path = xasprintf("cpu%d/nr_addr_cmp", cpu);
         uint64_t available;
 
         if (pmu_read_hex(config->pmu, path, &available) && available < pairs)
             return xasprintf("these filters need %zu pairs of comparators, and CPU %d has %" PRIu64
-                             ". Use fewer",
+                             ". Use fewer filters",
                              pairs, cpu, available);
     }
     return NULL;
@@ -414,9 +369,9 @@ static const char *const files[] = {
     NULL,
 };
 
-static char *explain_absence(const struct sysfs *sysfs)
+static char *why_missing(const struct sysfs *sysfs)
 {
-    return explain_absent_on_arm(sysfs, "coresight", "coresight_etm4x", false);
+    return why_missing_on_arm(sysfs, "coresight", "coresight_etm4x", false);
 }
 
 const struct family cs_etm_family = {
@@ -426,23 +381,27 @@ const struct family cs_etm_family = {
     .auxtrace_type = 3,
     .terms = terms,
     .files = files,
-    .by_default = true,
-    .time_term = "timestamp",
-    .sample_type = PERF_SAMPLE_CPU,
-    .min_aux_size = 8 * KIB,
-    .snapshots = &(const struct snapshot_rule){.head_counts = true},
-    .filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_START | 1 << FILTER_STOP,
-    .can_pause = true,
-    .needs_index = true,
-    .check_filters = check_filters,
-    .map_hint =
-        "A CPU may also have no path to the sink, or the sink no free trace ID: try another",
-    .find_cpus = find_cpus,
-    .set_defaults = set_defaults,
-    .explain_absence = explain_absence,
-    .check = check,
-    .write_info = cs_etm_write_info,
-    .file_config = cs_etm_file_config,
-    .stand_in_id = cs_etm_stand_in_id,
-    .update_info = cs_etm_update_info,
+    .caps.is_default_trace = true,
+    .caps.needs_text_pokes = true,
+    .caps.time_term = "timestamp",
+    .caps.sample_type = PERF_SAMPLE_CPU,
+    .caps.min_aux_size = 8 * KIB,
+    .caps.snapshots = &(const struct snapshot_rule){.head_counts = true},
+    .caps.filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_START | 1 << FILTER_STOP,
+    .caps.can_pause = true,
+    .caps.needs_index = true,
+    .ops.check_filters = check_filters,
+    .map_hint = "It is also possible that a CPU has no path to the sink, or that the sink has no "
+                "free trace ID. Try another sink",
+    .ops.find_cpus = find_cpus,
+    .ops.set_defaults = set_defaults,
+    .ops.why_missing = why_missing,
+    .ops.why_unusable = cs_etm_why_unusable,
+    .ops.check = check,
+    .ops.sinks_hold_trace = cs_etm_sinks_hold_trace,
+    .ops.write_info = cs_etm_write_info,
+    .ops.file_config = cs_etm_file_config,
+    .ops.synthetic_hw_id = cs_etm_synthetic_hw_id,
+    .ops.update_info = cs_etm_update_info,
+    .ops.info_replaces_hw_id = cs_etm_info_replaces_hw_id,
 };

@@ -4,8 +4,8 @@
  */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/machine/machine.h"
 #include "pmu/event/validate.h"
+#include "pmu/machine/machine.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +14,7 @@
 enum {
     EVENT_LIMIT = 240,
     NULL_EVENT = 0xc000,
-    FEWEST_COUNTERS = 5, /* in compatible mode, which the driver chooses */
+    MIN_COUNTERS = 5, /* in compatible mode, which the driver chooses */
     CPUS_PER_CLUSTER = 8,
     HEADER_LIMIT = 1024,
     DEFAULT_SAMPLES = 128,
@@ -34,9 +34,9 @@ static const struct term_rule terms[] = {
      .meaning = "up to 240 core PMU events to count, by name or by number",
      .takes_list = true,
      .outside_attr = true},
-    {.name = "nr_sample", .meaning = "samples to take; 0 means 128"},
+    {.name = "nr_sample", .meaning = "the number of samples to take; 0 means 128"},
     {.name = "sample_period_ms",
-     .meaning = "milliseconds for each group of events in a sample; 0 means 3",
+     .meaning = "how many milliseconds each group of events is counted in a sample; 0 means 3",
      .narrow = narrow_period},
     {.name = "pmccfiltr", .meaning = "the cycle counter's filter: bits 31:24 of PMCCFILTR_EL0"},
     {0},
@@ -53,7 +53,7 @@ static bool find_named_event(struct machine *machine, const char *name, uint64_t
         string_list names = pmu_event_names(*core);
 
         if (definition)
-            found = parse_number(text_or(text_after(definition, "event="), ""), number);
+            found = number_parse(startswith(definition, "event=") ?: "", number);
         array_each (known, &names)
             suggestion_offer(suggestion, *known);
         string_list_free(&names);
@@ -62,67 +62,70 @@ static bool find_named_event(struct machine *machine, const char *name, uint64_t
     return found;
 }
 
-static void add_event(struct event_config *config, const char *word, struct place place,
-                      struct machine *machine, struct problems *problems)
+static void add_event(struct event_config *config, const char *word,
+                      struct source_location location, struct machine *machine,
+                      struct problems *problems)
 {
     struct suggestion suggestion = {.typed = word};
     uint64_t number;
 
-    if (!parse_number(word, &number) && !find_named_event(machine, word, &number, &suggestion))
-        problem_error(problems, place, "events", "the core PMU has no event \"%s\". %s", word,
+    if (!number_parse(word, &number) && !find_named_event(machine, word, &number, &suggestion))
+        problem_error(problems, location, "events", "the core PMU has no event \"%s\". %s", word,
                       suggestion_advice(&suggestion, "See \"auxcap list cpu\", or give a number"));
     else if (number > UINT16_MAX)
-        problem_error(problems, place, "events", "Invalid event %s. Valid values are: 0-0xffff",
+        problem_error(problems, location, "events", "Invalid event %s. Valid values are: 0-0xffff",
                       word);
     else if (number == NULL_EVENT)
-        problem_error(problems, place, "events", "event %s is reserved for padding. Leave it out",
-                      word);
+        problem_error(problems, location, "events",
+                      "event %s is reserved for padding. Leave it out", word);
     else
         *array_push(&config->list) = number;
 }
 
-static void read_events(struct event_config *config, const char *text, struct place place,
-                        struct machine *machine, struct problems *problems)
+static void read_events(struct event_config *config, const char *text,
+                        struct source_location location, struct machine *machine,
+                        struct problems *problems)
 {
     AUTO_FREE char *copy = xstrdup(text);
     size_t count = 0;
 
     for (char *rest = copy, *word; (word = strsep(&rest, LIST_SEPARATORS "\n"));) {
         if (*word && ++count <= EVENT_LIMIT)
-            add_event(config, word, place, machine, problems);
+            add_event(config, word, location, machine, problems);
     }
     if (!count)
         problem_error(
-            problems, place, "events",
+            problems, location, "events",
             "%s has nothing to count. Name some events: events = cpu_cycles, inst_retired",
             config->pmu->name);
     else if (count > EVENT_LIMIT)
-        problem_error(problems, place, "events", "there are %zu events, and %s takes at most %d",
+        problem_error(problems, location, "events", "there are %zu events, and %s takes at most %d",
                       count, config->pmu->name, EVENT_LIMIT);
 }
 
-static void settle_events(struct event_config *config, struct machine *machine,
-                          struct problems *problems)
+static void resolve_events(struct event_config *config, struct machine *machine,
+                           struct problems *problems)
 {
-    const struct setting *asked = setting_find(&config->extras, "events");
-    AUTO_FREE char *current = asked ? NULL : pmu_read(config->pmu, "user_events");
+    const struct setting *requested = setting_find(&config->extras, "events");
+    AUTO_FREE char *current = requested ? NULL : pmu_read(config->pmu, "user_events");
 
-    if (asked || current)
-        read_events(config, current ? current : text_or(asked->value, ""),
-                    asked ? asked->place : config->place, machine, problems);
-    if (!asked && (!current || *current))
-        problem_warning(problems, config->place, "events",
-                        "no events are named, so %s counts whatever its user_events holds%s",
-                        config->pmu->name, current ? "" : ", which went unchecked");
+    if (requested || current)
+        read_events(config, current ? current : (requested->value ?: ""),
+                    requested ? requested->location : config->location, machine, problems);
+    if (!requested && (!current || *current))
+        problem_warning(problems, config->location, "events",
+                        "no events are named, so %s counts the events that are already in its "
+                        "user_events file%s",
+                        config->pmu->name, current ? "" : ", and that file could not be checked");
 }
 
 static uint64_t subsamples(const struct event_config *config)
 {
-    return MAX((config->list.count + FEWEST_COUNTERS - 1) / FEWEST_COUNTERS, 1);
+    return MAX((config->list.count + MIN_COUNTERS - 1) / MIN_COUNTERS, 1);
 }
 
-/* The header and one sample must fit the first contiguous piece, which is at most half the ring. */
-static uint64_t least_ring_size(const struct event_config *config)
+/* The header and a sample must fit the first contiguous block, which is at most half the ring. */
+static uint64_t min_aux_size(const struct event_config *config)
 {
     AUTO_FREE char *text = pmu_read(config->pmu, "monitored_cpus");
     struct cpuset cpus;
@@ -133,15 +136,15 @@ static uint64_t least_ring_size(const struct event_config *config)
     const uint64_t words_per_cpu = config->list.count + subsamples(config) * 2 + CPUS_PER_CLUSTER;
     const uint64_t sample =
         sizeof(uint64_t) * words_per_cpu * round_up(cpuset_count(&cpus), CPUS_PER_CLUSTER);
-    return round_up_to_power_of_two(2 * (HEADER_LIMIT + sample));
+    return number_round_up_to_power_of_two(2 * (HEADER_LIMIT + sample));
 }
 
 static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)
 {
-    settle_events(config, context->machine, problems);
-    config->min_aux_size = least_ring_size(config);
-    warn_of_stray_bits(config, 0, problems);
+    resolve_events(config, context->machine, problems);
+    config->min_aux_size = min_aux_size(config);
+    validate_warn_of_stray_bits(config, 0, problems);
 }
 
 static bool write_events(const struct pmu *pmu, const char *text)
@@ -149,7 +152,7 @@ static bool write_events(const struct pmu *pmu, const char *text)
     return sysfs_write(pmu->sysfs, text, "%s/user_events", pmu->name);
 }
 
-/* As the driver prints them. */
+/* Formats the events as the driver prints them in user_events. */
 static char *events_text(const word_list *events)
 {
     char *text = NULL;
@@ -161,24 +164,24 @@ static char *events_text(const word_list *events)
 
 static bool prepare(const struct event_config *config, char **saved, struct problems *problems)
 {
-    const struct setting *asked = setting_find(&config->extras, "events");
+    const struct setting *requested = setting_find(&config->extras, "events");
 
-    if (!asked)
+    if (!requested)
         return true;
 
     AUTO_FREE char *wanted = events_text(&config->list);
     *saved = pmu_read(config->pmu, "user_events");
     if (!*saved || !write_events(config->pmu, wanted))
-        return problem_error(problems, asked->place, "events",
-                             "cannot set %s/user_events: %s. Only root may", config->pmu->name,
-                             strerror(errno));
+        return problem_error(problems, requested->location, "events",
+                             "cannot set %s/user_events: %s. Only root can write to that file",
+                             config->pmu->name, strerror(errno));
 
-    /* The driver drops what it does not like without a word. */
+    /* The driver silently drops events that it does not accept, so read the list back. */
     AUTO_FREE char *kept = pmu_read(config->pmu, "user_events");
-    if (!kept || !same_text(kept, wanted))
-        return problem_error(problems, asked->place, "events",
+    if (!kept || !streq(kept, wanted))
+        return problem_error(problems, requested->location, "events",
                              "%s/user_events did not keep the %zu events that were written to it. "
-                             "Name fewer, and see that no one else is using it",
+                             "Name fewer events, and check that no one else is using the PMU",
                              config->pmu->name, config->list.count);
     return true;
 }
@@ -186,11 +189,12 @@ static bool prepare(const struct event_config *config, char **saved, struct prob
 static void restore(const struct event_config *config, const char *saved, struct problems *problems)
 {
     if (!write_events(config->pmu, saved))
-        problem_warning(problems, NOWHERE, "events", "cannot restore %s/user_events to \"%s\": %s",
-                        config->pmu->name, saved, strerror(errno));
+        problem_warning(problems, NO_LOCATION, "events",
+                        "cannot restore %s/user_events to \"%s\": %s", config->pmu->name, saved,
+                        strerror(errno));
 }
 
-/* Stopping drops the batch in progress, which in a short run is all there is. */
+/* Disabling the event drops the batch in progress, which in a short run is all the data. */
 static uint64_t linger_ms(const struct event_config *config, uint64_t elapsed_ms)
 {
     const uint64_t samples = event_config_get(config, "nr_sample") ?: DEFAULT_SAMPLES;
@@ -213,13 +217,13 @@ const struct family hisi_pmcu_family = {
     .auxtrace_type = 7,
     .terms = terms,
     .files = (const char *const[]){"monitored_cpus", "user_events", NULL},
-    .target = TRACES_ITS_DEVICE,
-    .ends_when_full = true, /* the driver starts only on an empty ring */
-    .min_aux_size = 8 * KIB,
-    .default_aux_size = 16 * MIB,
-    .check = check,
-    .prepare = prepare,
-    .restore = restore,
-    .linger_ms = linger_ms,
-    .write_info = write_info,
+    .caps.target = TRACES_ITS_DEVICE,
+    .caps.ends_when_full = true, /* the driver starts only on an empty ring */
+    .caps.min_aux_size = 8 * KIB,
+    .caps.default_aux_size = 16 * MIB,
+    .ops.check = check,
+    .ops.prepare = prepare,
+    .ops.restore = restore,
+    .ops.linger_ms = linger_ms,
+    .ops.write_info = write_info,
 };

@@ -15,16 +15,16 @@ struct pci_address {
     uint64_t bus, slot, function;
 };
 
-/* "0000:01:00.1", with or without its domain. */
+/* Parses a PCI address such as "0000:01:00.1". The domain is optional. */
 static bool parse_address(const char *text, struct pci_address *address)
 {
     const char *colon = strchr(text, ':');
 
     if (colon && strchr(colon + 1, ':'))
         text = colon + 1;
-    return scan_digits(&text, 16, &address->bus) && *text++ == ':' &&
-           scan_digits(&text, 16, &address->slot) && *text++ == '.' &&
-           scan_digits(&text, 16, &address->function) && !*text && address->bus <= 0xff &&
+    return number_scan_digits(&text, 16, &address->bus) && *text++ == ':' &&
+           number_scan_digits(&text, 16, &address->slot) && *text++ == '.' &&
+           number_scan_digits(&text, 16, &address->function) && !*text && address->bus <= 0xff &&
            address->slot <= 0x1f && address->function <= 7;
 }
 
@@ -44,7 +44,10 @@ static bool guess_requester(const char *name, uint64_t *value)
     return true;
 }
 
-/* Returns whether the directory is there. Only root reads the values, but names imply them. */
+/*
+ * Returns whether the directory exists. Only root can read a filter's file, so for other users the
+ * value is computed from the file's name.
+ */
 static bool add_filters(const struct pmu *pmu, const char *directory, bool are_ports,
                         struct term_domain *domain)
 {
@@ -105,58 +108,61 @@ static void narrow_format(const struct event_config *config, struct term_domain 
 
 static char *explain_direction(uint64_t value)
 {
-    static const char *const meanings[] = {"inbound (4dw only)", "outbound",
-                                           "inbound without completions A (4dw: and outbound)",
-                                           "inbound completions A (4dw: and outbound)"};
+    static const char *const meanings[] = {
+        "inbound (4dw only)", "outbound",
+        "inbound except type A completions (with 4dw, outbound too)",
+        "inbound type A completions (with 4dw, outbound too)"};
 
     return xstrdup(meanings[value & 3]);
 }
 
 static const struct term_rule terms[] = {
     {.name = "filter",
-     .meaning = "whose packets: root ports, or one requester. Required",
+     .meaning = "the root ports, or the one requester, whose packets are traced. Required",
      .takes_list = true,
      .narrow = narrow_filter,
      .guess = guess_requester},
     {.name = "type",
-     .meaning = "which kinds of packet; only one when outbound. Required",
+     .meaning = "the types of packet to trace; outbound allows only one type. Required",
      .takes_list = true,
      .narrow = narrow_type},
     {.name = "direction",
-     .meaning = "as seen from the root port. Completions B answer DMA and peers; A are the rest",
+     .meaning = "the direction, seen from the root port. Type B completions answer DMA and "
+                "peer-to-peer reads; all other completions are type A",
      .narrow = narrow_direction,
      .explain = explain_direction},
     {.name = "format",
-     .meaning = "16-byte entries, or 32-byte ones with the prefix and a full timestamp",
+     .meaning = "4dw for 16-byte entries, or 8dw for 32-byte entries with the TLP prefix and a "
+                "full timestamp",
      .narrow = narrow_format},
     {0},
 };
 
-static bool is_meant(const struct pmu *pmu, const setting_list *settings)
+static bool matches_terms(const struct pmu *pmu, const setting_list *settings)
 {
     struct problems ignored = {0};
     struct event_config config;
 
-    event_config_init(&config, pmu, NOWHERE);
-    apply_settings(&config, settings, &ignored);
+    event_config_init(&config, pmu, NO_LOCATION);
+    terms_apply(&config, settings, &ignored);
 
-    const bool meant = event_config_is_given(&config, "filter") &&
-                       !event_config_was_refused(&config, "filter") &&
-                       term_is_valid(&config, "filter");
+    const bool matches = event_config_is_given(&config, "filter") &&
+                         !event_config_was_refused(&config, "filter") &&
+                         term_is_valid(&config, "filter");
     event_config_free(&config);
     problems_free(&ignored);
-    return meant;
+    return matches;
 }
 
-/* The driver takes these combinations, though the hardware's manual does not. */
+/* The driver accepts these combinations, but the hardware's manual forbids them. */
 static void check_direction(const struct event_config *config, struct problems *problems)
 {
     const uint64_t direction = event_config_get(config, "direction");
     const uint64_t type = event_config_get(config, "type");
-    const bool wide = event_config_get(config, "format") == FORMAT_8DW;
-    const bool has_outbound = direction == OUTBOUND || (direction != INBOUND && !wide);
+    const bool is_8dw = event_config_get(config, "format") == FORMAT_8DW;
+    const bool has_outbound = direction == OUTBOUND || (direction != INBOUND && !is_8dw);
 
-    if (wide && direction == INBOUND)
+    if (is_8dw && direction == INBOUND)
         term_error(config, problems, "direction",
                    "direction 0 is reserved with the 8dw format. For inbound packets use 2 or 3");
     if (has_outbound && direction <= 3 && type <= 7 && (type & (type - 1)))
@@ -169,13 +175,14 @@ static void check(struct event_config *config, const struct trace_context *conte
                   struct problems *problems)
 {
     (void)context;
-    require_term(config, "filter", problems);
-    require_term(config, "type", problems);
+    validate_require_term(config, "filter", problems);
+    validate_require_term(config, "type", problems);
     if (event_config_get(config, "filter") == FILTER_IS_PORT && term_is_valid(config, "filter"))
         term_error(config, problems, "filter",
-                   "this filter selects no root port. Set a port's bit");
+                   "this filter selects no root port. Set the bit of a root port, or give the "
+                   "port's PCI address");
     check_direction(config, problems);
-    warn_of_stray_bits(config, 0, problems);
+    validate_warn_of_stray_bits(config, 0, problems);
 }
 
 static void write_info(const struct trace_run *run, word_list *words)
@@ -190,13 +197,13 @@ const struct family hisi_ptt_family = {
     .auxtrace_type = 6,
     .terms = terms,
     .files = (const char *const[]){"root_port_filters/*", "requester_filters/*", NULL},
-    .target = TRACES_ITS_DEVICE,
-    /* The driver copies 4 MiB at a time, and stopping it leaves the ring out of step with that. */
-    .ends_when_full = true,
-    .min_aux_size = 16 * MIB,
-    .open_hint = "the driver does not know this filter. A root port's is 0x80000 plus its bit, and "
-                 "the device must be on this PCIe core",
-    .is_meant = is_meant,
-    .check = check,
-    .write_info = write_info,
+    .caps.target = TRACES_ITS_DEVICE,
+    /* The driver copies 4 MiB at a time, and after a stop aux_head is no longer aligned to that. */
+    .caps.ends_when_full = true,
+    .caps.min_aux_size = 16 * MIB,
+    .open_hint = "the driver does not know this filter. The filter for a root port is 0x80000 plus "
+                 "the port's bit, and the device must be on this PMU's PCIe core",
+    .ops.matches_terms = matches_terms,
+    .ops.check = check,
+    .ops.write_info = write_info,
 };

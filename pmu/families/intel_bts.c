@@ -1,13 +1,13 @@
 /* Intel Branch Trace Store: a record for each taken branch. It has no terms. */
-#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
 #include "pmu/event/validate.h"
+#include "pmu/families/why_missing.h"
 
 static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)
 {
-    (void)context;
-    warn_of_stray_bits(config, 0, problems);
+    config->needs_contiguous_aux = context->mode != MODE_FULL;
+    validate_warn_of_stray_bits(config, 0, problems);
 }
 
 static void write_info(const struct trace_run *run, word_list *words)
@@ -19,9 +19,9 @@ static void write_info(const struct trace_run *run, word_list *words)
     word_list_add(words, info, COUNT_OF(info));
 }
 
-static char *explain_absence(const struct sysfs *sysfs)
+static char *why_missing(const struct sysfs *sysfs)
 {
-    return explain_absent_on_x86(sysfs, "bts", true);
+    return why_missing_on_x86(sysfs, "bts", true);
 }
 
 const struct family intel_bts_family = {
@@ -29,13 +29,14 @@ const struct family intel_bts_family = {
     .title = "Intel Branch Trace Store",
     .pmu_pattern = "intel_bts",
     .auxtrace_type = 2,
-    .target = TRACES_THREADS,
-    .needs_perfmon = true, /* its records show kernel addresses whatever the scope */
-    .min_aux_size = 8 * KIB,
-    .snapshots = &(const struct snapshot_rule){0},
-    .record_size = 24,
-    .map_hint = "For snapshots it must be one contiguous block",
-    .explain_absence = explain_absence,
-    .check = check,
-    .write_info = write_info,
+    .caps.target = TRACES_THREADS,
+    .caps.needs_perfmon = true, /* records can hold kernel addresses in any scope */
+    .caps.uses_tsc = true,
+    .caps.min_aux_size = 8 * KIB,
+    .caps.snapshots = &(const struct snapshot_rule){0},
+    .caps.record_size = 24,
+    .map_hint = "For snapshots, the buffer must be physically contiguous",
+    .ops.why_missing = why_missing,
+    .ops.check = check,
+    .ops.write_info = write_info,
 };

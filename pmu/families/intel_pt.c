@@ -1,8 +1,8 @@
 /* Intel Processor Trace. The driver answers every bad config with a bare EINVAL. */
-#include "pmu/families/why_missing.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "pmu/event/validate.h"
+#include "pmu/families/why_missing.h"
 
 #include <inttypes.h>
 
@@ -10,30 +10,34 @@ enum { PREFERRED_PERIOD = 3 }; /* perf's choice, for both psb_period and mtc_per
 
 static char *explain_psb_period(uint64_t value)
 {
-    return xstrdup(size_text(2 * KIB << (value & 31)).text);
+    return xstrdup(number_size_text(2 * KIB << (value & 31)).text);
 }
 
 static char *explain_mtc_period(uint64_t value)
 {
     const uint64_t ticks = bit(value & 63);
 
-    return xasprintf("%" PRIu64 " tick%s", ticks, plural(ticks));
+    return xasprintf("%" PRIu64 " tick%s", ticks, text_plural(ticks));
 }
 
 static char *explain_cyc_thresh(uint64_t value)
 {
     const uint64_t cycles = bit(value & 63) / 2;
 
-    return cycles ? xasprintf("%" PRIu64 " cycle%s", cycles, plural(cycles))
+    return cycles ? xasprintf("%" PRIu64 " cycle%s", cycles, text_plural(cycles))
                   : xstrdup("no minimum");
 }
 
 static const struct term_rule terms[] = {
-    {.name = "pt", .meaning = "1 obeys \"branch\"; 0 always traces branches"},
+    {.name = "pt",
+     .meaning = "1 makes the term \"branch\" take effect; with 0, branches are always traced"},
     {.name = "branch", .meaning = "control flow: TNT, TIP and FUP packets"},
-    {.name = "noretcomp", .meaning = "give the target of every return: larger, but more robust"},
+    {.name = "noretcomp",
+     .meaning =
+         "record the target of every return; the trace is larger, but decodes more robustly"},
     {.name = "notnt",
-     .meaning = "leave out conditional branches: smaller, but cannot be followed",
+     .meaning =
+         "omit conditional branches; the trace is smaller, but the control flow cannot be decoded",
      .cap = "tnt_disable",
      .feature = "TNT disabling"},
     {.name = "tsc", .meaning = "full timestamps: TSC packets"},
@@ -52,7 +56,7 @@ static const struct term_rule terms[] = {
      .cap = "psb_cyc",
      .feature = "cycle-accurate mode"},
     {.name = "cyc_thresh",
-     .meaning = "fewest cycles between CYC packets",
+     .meaning = "the minimum number of cycles between CYC packets",
      .cap = "psb_cyc",
      .feature = "cycle-accurate mode",
      .mask_cap = "cycle_thresholds",
@@ -91,7 +95,7 @@ static uint64_t hex_or(const struct pmu *pmu, const char *path, uint64_t fallbac
     return pmu_read_hex(pmu, path, &value) ? value : fallback;
 }
 
-/* The preferred period, else the nearest allowed one below it, else the nearest above. */
+/* The preferred period if allowed; else the nearest allowed period below, else above. */
 static uint64_t pick_period(uint64_t allowed)
 {
     const uint64_t up_to_preferred = bits(allowed, PREFERRED_PERIOD, 0);
@@ -115,21 +119,21 @@ static void set_defaults(struct event_config *config, const struct trace_context
         event_config_set(config, "mtc", 1);
         event_config_set(config, "mtc_period", pick_period(mtc_periods));
     }
-    /* perf makes this depend on mtc_periods too, and the two tools should open the same event. */
+    /* perf also makes psb_period depend on mtc_periods, and auxcap opens the same event as perf. */
     if (psb_periods && mtc_periods && hex_or(pmu, "caps/psb_cyc", 1))
         event_config_set(config, "psb_period", pick_period(psb_periods));
-    /* A sample is small, and is of no use without a sync point. */
+    /* An AUX sample is small, and cannot be decoded without a PSB packet. */
     if (context->mode == MODE_SAMPLES)
         event_config_set(config, "psb_period", 0);
 }
 
 static void check_raw_words(const struct event_config *config, struct problems *problems)
 {
-    if (stray_bits(config, 0))
-        problem_error(problems, config->word_places[0], "config",
+    if (validate_stray_bits(config, 0))
+        problem_error(problems, config->word_locations[0], "config",
                       "config sets reserved bits (%#" PRIx64 "). Clear them, or use named terms",
-                      stray_bits(config, 0));
-    warn_of_stray_bits(config, 1, problems);
+                      validate_stray_bits(config, 0));
+    validate_warn_of_stray_bits(config, 1, problems);
 }
 
 static void check_mtc(const struct event_config *config, struct problems *problems)
@@ -142,7 +146,7 @@ static void check_mtc(const struct event_config *config, struct problems *proble
         term_error(config, problems, "mtc",
                    "mtc needs an MTC period, and this CPU offers none (caps/mtc_periods is 0)");
     else if (!event_config_get(config, "mtc_period") && !(periods & bit(0)))
-        report_invalid_term(config, "mtc_period", problems);
+        term_report_invalid(config, "mtc_period", problems);
 }
 
 static void check_branch(const struct event_config *config, struct problems *problems)
@@ -152,8 +156,12 @@ static void check_branch(const struct event_config *config, struct problems *pro
 
     if (!pt && branch)
         term_error(config, problems, "pt",
-                   "pt=0 cannot go with branch=1. Leave pt on: it is no switch for tracing");
-    /* The driver goes by CPU model here. Those models are the ones with a single ToPA entry. */
+                   "pt=0 cannot be used with branch=1. Leave pt on; that term does not turn "
+                   "tracing on or off");
+    if (!pt && !branch && event_config_is_named(config, "branch"))
+        term_warning(config, problems, "branch",
+                     "with pt=0 the driver ignores branch=0 and traces branches. Leave pt on");
+    /* The driver tests the CPU model. The same models lack topa_multiple_entries. */
     if (pt && !branch && !hex_or(config->pmu, "caps/topa_multiple_entries", 1))
         term_error(config, problems, "branch",
                    "this CPU (Broadwell) cannot trace without branches. Leave branch on");
@@ -162,15 +170,18 @@ static void check_branch(const struct event_config *config, struct problems *pro
 static void check(struct event_config *config, const struct trace_context *context,
                   struct problems *problems)
 {
-    (void)context;
+    config->needs_contiguous_aux =
+        context->mode != MODE_FULL && !hex_or(config->pmu, "caps/topa_multiple_entries", 1);
+    /* In KVM's host-guest mode, a guest owns the trace unit while the guest runs. */
+    config->exclude_guest = host_shows(config->pmu->sysfs, HOST_KVM_PT_MODE, "1") == EVIDENCE_FOR;
     check_raw_words(config, problems);
     check_mtc(config, problems);
     check_branch(config, problems);
     if (event_config_get(config, "fup_on_ptw") && !event_config_get(config, "ptw"))
-        term_error(config, problems, "fup_on_ptw", "fup_on_ptw needs ptw. Turn that on too");
+        term_error(config, problems, "fup_on_ptw", "fup_on_ptw needs ptw. Turn ptw on too");
 
-    warn_if_idle(config, "cyc_thresh", "cyc", problems);
-    warn_if_idle(config, "mtc_period", "mtc", problems);
+    validate_warn_if_unused(config, "cyc_thresh", "cyc", problems);
+    validate_warn_if_unused(config, "mtc_period", "mtc", problems);
 }
 
 static void read_tsc_ratio(const struct pmu *pmu, uint64_t *numerator, uint64_t *denominator)
@@ -178,8 +189,8 @@ static void read_tsc_ratio(const struct pmu *pmu, uint64_t *numerator, uint64_t 
     AUTO_FREE char *text = pmu_read(pmu, "tsc_art_ratio");
     const char *cursor = text;
 
-    if (!text || !scan_digits(&cursor, 10, numerator) || *cursor++ != ':' ||
-        !scan_digits(&cursor, 10, denominator))
+    if (!text || !number_scan_digits(&cursor, 10, numerator) || *cursor++ != ':' ||
+        !number_scan_digits(&cursor, 10, denominator))
         *numerator = *denominator = 0;
 }
 
@@ -221,15 +232,15 @@ static void write_info(const struct trace_run *run, word_list *words)
 
 static uint64_t sync_period(const struct event_config *config)
 {
-    /* The first generation has no such term, and perf counts on this much there. */
+    /* The first generation of PT has no psb_period, and perf assumes 256 bytes there. */
     if (!hex_or(config->pmu, "caps/topa_multiple_entries", 1))
         return 256;
     return 2 * KIB << event_config_get(config, "psb_period");
 }
 
-static char *explain_absence(const struct sysfs *sysfs)
+static char *why_missing(const struct sysfs *sysfs)
 {
-    return explain_absent_on_x86(sysfs, "intel_pt", false);
+    return why_missing_on_x86(sysfs, "intel_pt", false);
 }
 
 const struct family intel_pt_family = {
@@ -239,19 +250,24 @@ const struct family intel_pt_family = {
     .auxtrace_type = 1,
     .terms = terms,
     .files = (const char *const[]){"max_nonturbo_ratio", "tsc_art_ratio", NULL},
-    .by_default = true,
-    .time_term = "tsc",
-    .min_aux_size = 8 * KIB,
-    .wakeups_per_ring = 4,
-    .snapshots =
+    .caps.is_default_trace = true,
+    .caps.needs_text_pokes = true,
+    .caps.uses_tsc = true,
+    .caps.time_term = "tsc",
+    .caps.min_aux_size = 8 * KIB,
+    /* The driver rounds aux_head and the free space down to pages separately. */
+    .caps.tail_in_pages = true,
+    .caps.wakeups_per_ring = 4,
+    .caps.snapshots =
         &(const struct snapshot_rule){.sync_mark =
                                           "\2\202\2\202\2\202\2\202\2\202\2\202\2\202\2\202"},
-    .filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_TRACESTOP,
-    .goes_in_samples = true,
-    .can_pause = true,
-    .sync_period = sync_period,
-    .set_defaults = set_defaults,
-    .explain_absence = explain_absence,
-    .check = check,
-    .write_info = write_info,
+    .caps.filter_kinds = 1 << FILTER_RANGE | 1 << FILTER_TRACESTOP,
+    .caps.aux_sampling = true,
+    .caps.aux_output = true,
+    .caps.can_pause = true,
+    .ops.sync_period = sync_period,
+    .ops.set_defaults = set_defaults,
+    .ops.why_missing = why_missing,
+    .ops.check = check,
+    .ops.write_info = write_info,
 };

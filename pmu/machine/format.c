@@ -1,3 +1,4 @@
+/* Parses a PMU's format files, and gets and sets their bits in the config words. */
 #include "pmu/machine/format.h"
 
 #include "pmu/base/number.h"
@@ -6,15 +7,15 @@
 static const char *const word_names[CONFIG_WORDS] = {"config", "config1", "config2", "config3",
                                                      "config4"};
 
-const char *config_word_name(unsigned word)
+const char *format_word_name(unsigned word)
 {
     return word_names[word];
 }
 
-bool config_word_find(const char *name, unsigned *word)
+bool format_word_find(const char *name, unsigned *word)
 {
     for (unsigned i = 0; i < CONFIG_WORDS; i++) {
-        if (same_name(name, word_names[i])) {
+        if (text_same_name(name, word_names[i])) {
             *word = i;
             return true;
         }
@@ -36,11 +37,11 @@ bool format_parse(struct format *format)
         uint64_t low, high;
 
         cursor++;
-        if (!scan_range(&cursor, &low, &high) || high > 63)
+        if (!number_scan_range(&cursor, &low, &high) || high > 63)
             return false;
         mask |= bits(UINT64_MAX, (unsigned)high, (unsigned)low) << low;
     } while (*cursor == ',');
-    if (*cursor || !config_word_find(word_name, &format->word))
+    if (*cursor || !format_word_find(word_name, &format->word))
         return false;
     format->mask = mask;
     return true;
@@ -80,7 +81,7 @@ void format_set(const struct format *format, uint64_t words[CONFIG_WORDS], uint6
 const struct format *format_find(const format_list *formats, const char *name)
 {
     array_each (format, formats) {
-        if (same_name(format->name, name))
+        if (text_same_name(format->name, name))
             return format;
     }
     return NULL;

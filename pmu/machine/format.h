@@ -26,5 +26,5 @@ void format_set(const struct format *format, uint64_t words[CONFIG_WORDS], uint6
 const struct format *format_find(const format_list *formats, const char *name);
 void format_list_free(format_list *formats);
 
-const char *config_word_name(unsigned word);
-bool config_word_find(const char *name, unsigned *word);
+const char *format_word_name(unsigned word);
+bool format_word_find(const char *name, unsigned *word);

@@ -1,10 +1,10 @@
+/* Reads host properties from /proc, /sys and system calls, or from a machine file. */
 #include "pmu/machine/host.h"
 
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -34,8 +34,8 @@ static char *live_memlock_limit(void)
     return xasprintf("%" PRIu64, (uint64_t)limit.rlim_cur);
 }
 
-/* Only the first CPU's lines: on a large machine the whole file is slow to make. */
-setting_list read_cpuinfo(void)
+/* Reads only the first CPU's lines, because the kernel is slow to generate them for many CPUs. */
+setting_list host_read_cpuinfo(void)
 {
     FILE *file = fopen("/proc/cpuinfo", "re");
     AUTO_FREE char *line = NULL;
@@ -49,7 +49,7 @@ setting_list read_cpuinfo(void)
         char *name = strsep(&value, ":");
 
         if (value)
-            setting_add(&fields, text_trim(name), text_trim(value), NOWHERE);
+            setting_add(&fields, text_trim(name), text_trim(value), NO_LOCATION);
     }
     fclose(file);
     return fields;
@@ -65,7 +65,7 @@ static bool has_word(const char *text, const char *word)
 
 static char *cpuinfo_field(const char *name)
 {
-    setting_list fields = read_cpuinfo();
+    setting_list fields = host_read_cpuinfo();
     const struct setting *field = setting_find(&fields, name);
     char *value = field ? xstrdup(field->value) : NULL;
 
@@ -78,7 +78,7 @@ static char *live_cpu_vendor(void)
     return cpuinfo_field("vendor_id");
 }
 
-/* A list of words is never empty, so that `grep -r .` keeps its line. */
+/* Stands for an empty list, because `grep -r .` would drop an empty line. */
 #define NO_WORDS "none"
 
 static char *live_cpu_flags(void)
@@ -94,58 +94,73 @@ static char *live_cpu_flags(void)
     return kept || !flags ? kept : xstrdup(NO_WORDS);
 }
 
-struct sign {
+struct file_probe {
     const char *word;
-    const char *pattern; /* of files whose existence shows it */
+
+    /* The word is reported if any of these directories of /sys/bus has any of these globs. */
+    const char *directories[4], *names[5];
 };
 
-static char *words_shown(const struct sign *signs, size_t count)
+static bool has_match(const struct file_probe *probe)
+{
+    for (const char *const *directory = probe->directories; *directory; directory++) {
+        for (const char *const *name = probe->names; *name; name++) {
+            AUTO_FREE char *pattern = xasprintf("/sys/bus/%s/%s", *directory, *name);
+            AUTO_FREE char *path = file_find(pattern);
+
+            if (path)
+                return true;
+        }
+    }
+    return false;
+}
+
+static char *words_found(const struct file_probe *probes, size_t count)
 {
     char *words = NULL;
 
-    for (const struct sign *sign = signs; sign < signs + count; sign++) {
-        glob_t found;
-
-        if (glob(sign->pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0)
-            text_join(&words, " ", "%s", sign->word);
-        globfree(&found);
+    for (const struct file_probe *probe = probes; probe < probes + count; probe++) {
+        if (has_match(probe))
+            text_join(&words, " ", "%s", probe->word);
     }
     return words ? words : xstrdup(NO_WORDS);
 }
 
 static char *live_devices(void)
 {
-    static const struct sign signs[] = {
-        {"spe", "/sys/bus/platform/devices/{arm?spe-v1*,*spe[-_]pmu*,*.spe,spe}"},
+    static const struct file_probe probes[] = {
+        {"spe", {"platform/devices"}, {"arm?spe-v1*", "*spe[-_]pmu*", "*.spe", "spe"}},
         {"coresight",
-         "/sys/bus/{amba,platform,acpi}/devices/{*.etm*,*.ptm*,ete[-_0-9]*,ARMHC500*}"},
+         {"amba/devices", "platform/devices", "acpi/devices"},
+         {"*.etm*", "*.ptm*", "ete[-_0-9]*", "ARMHC500*"}},
     };
 
-    return words_shown(signs, COUNT_OF(signs));
+    return words_found(probes, COUNT_OF(probes));
 }
 
 static char *live_modules(void)
 {
     /* A driver's directory is there whether it is built in or loaded. */
-    static const struct sign signs[] = {
-        {"arm_spe_pmu", "/sys/bus/platform/drivers/arm_spe_pmu"},
-        {"coresight_etm4x", "/sys/bus/*/drivers/coresight-etm[34]x"},
+    static const struct file_probe probes[] = {
+        {"arm_spe_pmu", {"platform/drivers"}, {"arm_spe_pmu"}},
+        {"coresight_etm4x", {"*/drivers"}, {"coresight-etm[34]x"}},
     };
 
-    return words_shown(signs, COUNT_OF(signs));
+    return words_found(probes, COUNT_OF(probes));
 }
 
 static const struct {
     const char *path;
     const char *live_file;
     char *(*live_query)(void);
-} facts[HOST_FACT_COUNT] = {
+} properties[HOST_PROPERTY_COUNT] = {
     [HOST_PRESENT_CPUS] = {".host/present_cpus", "/sys/devices/system/cpu/present", NULL},
     [HOST_CPU_VENDOR] = {".host/cpu_vendor", NULL, live_cpu_vendor},
     [HOST_CPU_FLAGS] = {".host/cpu_flags", NULL, live_cpu_flags},
     [HOST_MELTDOWN] = {".host/meltdown", "/sys/devices/system/cpu/vulnerabilities/meltdown", NULL},
     [HOST_DEVICES] = {".host/devices", NULL, live_devices},
     [HOST_MODULES] = {".host/modules", NULL, live_modules},
+    [HOST_KVM_PT_MODE] = {".host/kvm_pt_mode", "/sys/module/kvm_intel/parameters/pt_mode", NULL},
     [HOST_ARCH] = {".host/arch", NULL, live_arch},
     [HOST_KERNEL] = {".host/kernel", "/proc/sys/kernel/osrelease", NULL},
     [HOST_ONLINE_CPUS] = {".host/online_cpus", "/sys/devices/system/cpu/online", NULL},
@@ -157,16 +172,17 @@ static const struct {
                               "/proc/sys/kernel/perf_event_max_sample_rate", NULL},
 };
 
-const char *host_fact_path(enum host_fact fact)
+const char *host_property_path(enum host_property property)
 {
-    return facts[fact].path;
+    return properties[property].path;
 }
 
-char *host_fact_read(const struct sysfs *sysfs, enum host_fact fact)
+char *host_property_read(const struct sysfs *sysfs, enum host_property property)
 {
     if (!sysfs_is_live(sysfs))
-        return sysfs_read(sysfs, "%s", facts[fact].path);
-    return facts[fact].live_file ? read_value(facts[fact].live_file) : facts[fact].live_query();
+        return sysfs_read(sysfs, "%s", properties[property].path);
+    return properties[property].live_file ? file_read_value(properties[property].live_file)
+                                          : properties[property].live_query();
 }
 
 static bool parse_paranoid(const char *text, int *level)
@@ -174,29 +190,29 @@ static bool parse_paranoid(const char *text, int *level)
     const bool negative = *text == '-';
     uint64_t magnitude;
 
-    if (!parse_number(text + negative, &magnitude) || magnitude > INT_MAX)
+    if (!number_parse(text + negative, &magnitude) || magnitude > INT_MAX)
         return false;
     *level = negative ? -(int)magnitude : (int)magnitude;
     return true;
 }
 
-static bool parse_fact(struct host *host, enum host_fact fact, const char *text)
+static bool parse_property(struct host *host, enum host_property property, const char *text)
 {
-    switch (fact) {
+    switch (property) {
     case HOST_ONLINE_CPUS:
         return *text && cpuset_parse(text, &host->online);
     case HOST_PAGE_SIZE:
-        return parse_number(text, &host->page_size) && is_power_of_two(host->page_size) &&
+        return number_parse(text, &host->page_size) && is_power_of_two(host->page_size) &&
                host->page_size >= 4 * KIB && host->page_size <= MIB;
     case HOST_PARANOID:
         return parse_paranoid(text, &host->paranoid);
     case HOST_MLOCK_KB:
-        return parse_number(text, &host->mlock_kb) && host->mlock_kb <= INT_MAX;
+        return number_parse(text, &host->mlock_kb) && host->mlock_kb <= INT_MAX;
     case HOST_MEMLOCK_LIMIT:
         host->memlock_limit = UINT64_MAX;
-        return same_text(text, "unlimited") || parse_number(text, &host->memlock_limit);
+        return streq(text, "unlimited") || number_parse(text, &host->memlock_limit);
     case HOST_MAX_SAMPLE_RATE:
-        return parse_number(text, &host->max_sample_rate) && host->max_sample_rate;
+        return number_parse(text, &host->max_sample_rate) && host->max_sample_rate;
     default:
         return true;
     }
@@ -206,30 +222,38 @@ bool host_line_is_valid(const char *path, const char *text)
 {
     struct host unused;
 
-    for (enum host_fact fact = 0; fact < HOST_FACT_COUNT; fact++) {
-        if (same_text(path, facts[fact].path))
-            return parse_fact(&unused, fact, text);
+    for (enum host_property property = 0; property < HOST_PROPERTY_COUNT; property++) {
+        if (streq(path, properties[property].path))
+            return parse_property(&unused, property, text);
     }
     return true;
 }
 
-enum evidence host_shows(const struct sysfs *sysfs, enum host_fact fact, const char *word)
+enum evidence host_shows(const struct sysfs *sysfs, enum host_property property, const char *word)
 {
-    AUTO_FREE char *text = host_fact_read(sysfs, fact);
+    AUTO_FREE char *text = host_property_read(sysfs, property);
 
     if (!text)
         return EVIDENCE_NONE;
     return has_word(text, word) ? EVIDENCE_FOR : EVIDENCE_AGAINST;
 }
 
+bool host_is_fully_described(const struct sysfs *sysfs)
+{
+    /* Only "auxcap list --export" knows how to write this property. */
+    AUTO_FREE char *modules = sysfs_read(sysfs, "%s", properties[HOST_MODULES].path);
+
+    return modules || sysfs_is_live(sysfs);
+}
+
 struct host host_read(const struct sysfs *sysfs)
 {
     struct host host = {0};
 
-    for (enum host_fact fact = 0; fact < HOST_ARCH; fact++) {
-        AUTO_FREE char *text = host_fact_read(sysfs, fact);
+    for (enum host_property property = 0; property < HOST_ARCH; property++) {
+        AUTO_FREE char *text = host_property_read(sysfs, property);
 
-        host.known[fact] = text && parse_fact(&host, fact, text);
+        host.known[property] = text && parse_property(&host, property, text);
     }
     return host;
 }

@@ -1,4 +1,4 @@
-/* What a capture depends on besides the PMUs. A machine file keeps it under ".host/". */
+/* The host properties that a recording depends on. A machine file keeps them under ".host/". */
 #pragma once
 
 #include "pmu/base/cpuset.h"
@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-enum host_fact {
+enum host_property {
     HOST_ONLINE_CPUS,
     HOST_PAGE_SIZE,
     HOST_PARANOID,
@@ -15,47 +15,53 @@ enum host_fact {
     HOST_MEMLOCK_LIMIT,
     HOST_MAX_SAMPLE_RATE,
 
-    /* Evidence for a diagnosis. It is read only when it is asked for. */
+    /* Only some families need the rest, so host_read() does not read them. */
     HOST_ARCH,
     HOST_KERNEL,
     HOST_PRESENT_CPUS,
     HOST_CPU_VENDOR,
-    HOST_CPU_FLAGS, /* of those that matter here: hypervisor, intel_pt, bts */
+    HOST_CPU_FLAGS, /* only these flags: hypervisor, intel_pt, bts */
     HOST_MELTDOWN,
-    HOST_DEVICES, /* which of spe and coresight the firmware or the buses show */
-    HOST_MODULES, /* the trace drivers that are loaded */
-    HOST_FACT_COUNT,
+    HOST_DEVICES,     /* which of spe and coresight the firmware or the buses show */
+    HOST_MODULES,     /* the trace drivers that are loaded */
+    HOST_KVM_PT_MODE, /* 1 if KVM gives Intel PT to a guest while the guest runs */
+    HOST_PROPERTY_COUNT,
 };
 
 struct host {
-    bool known[HOST_FACT_COUNT]; /* a field below means nothing unless its fact is known */
+    bool known[HOST_PROPERTY_COUNT]; /* a field below means nothing unless its property is known */
     struct cpuset online;
     uint64_t page_size;
     int paranoid;
-    uint64_t mlock_kb;      /* free allowance for rings, per user and online CPU */
+    uint64_t mlock_kb;      /* perf_event_mlock_kb, per user and online CPU */
     uint64_t memlock_limit; /* RLIMIT_MEMLOCK in bytes; UINT64_MAX if unlimited */
     uint64_t max_sample_rate;
 };
 
-/* Its path in a machine file. */
-const char *host_fact_path(enum host_fact fact);
+/* The property's path in a machine file. */
+const char *host_property_path(enum host_property property);
 
-/* False if `path` is a fact's and `text` is no value for that fact. */
+/* Returns false if `path` names a host property and `text` is not a valid value for it. */
 bool host_line_is_valid(const char *path, const char *text);
 
-/* As text, for the caller to free; NULL if unknown. Only a live tree gives this host's values. */
-char *host_fact_read(const struct sysfs *sysfs, enum host_fact fact);
+/*
+ * Returns the value for the caller to free, or NULL. Only the live sysfs gives this host's values.
+ */
+char *host_property_read(const struct sysfs *sysfs, enum host_property property);
 
 enum evidence {
-    EVIDENCE_NONE, /* the fact is unknown */
+    EVIDENCE_NONE, /* the property is unknown */
     EVIDENCE_FOR,
     EVIDENCE_AGAINST,
 };
 
-/* Whether the fact has this word in it. */
-enum evidence host_shows(const struct sysfs *sysfs, enum host_fact fact, const char *word);
+/* Whether the property's value contains this word. */
+enum evidence host_shows(const struct sysfs *sysfs, enum host_property property, const char *word);
+
+/* Whether a PMU file that is absent does not exist. A pasted listing may just have omitted it. */
+bool host_is_fully_described(const struct sysfs *sysfs);
 
 struct host host_read(const struct sysfs *sysfs);
 
 /* The first CPU's lines of this machine's /proc/cpuinfo. The caller frees them. */
-setting_list read_cpuinfo(void);
+setting_list host_read_cpuinfo(void);

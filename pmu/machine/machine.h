@@ -17,11 +17,13 @@ const char *machine_name(const struct machine *machine);
 
 /* The caller frees each list's items. The PMUs themselves live as long as the machine. */
 
-/* All of them: core PMUs first, each group in name order. */
+/* All PMUs: core PMUs first, each group in name order. */
 pmu_list machine_pmus(struct machine *machine);
 pmu_list machine_core_pmus(struct machine *machine);
 
-/* The built-in sources that can run there: all, or the one of that name. */
+/*
+ * The built-in PMUs that work on the machine. If `name` is not NULL, only the PMU with that name.
+ */
 pmu_list machine_sources(struct machine *machine, const char *name);
 
 /*
@@ -30,7 +32,7 @@ pmu_list machine_sources(struct machine *machine, const char *name);
  */
 pmu_list machine_find(struct machine *machine, const char *name);
 
-/* The PMUs of a trace family, or the one of that exact name. Reads no other PMU's files. */
+/* The PMUs of a trace family, or the PMU with that exact name. Reads no other PMU's files. */
 pmu_list machine_find_trace(struct machine *machine, const char *name);
 
 void machine_offer_names(const struct machine *machine, struct suggestion *suggestion);

@@ -1,3 +1,4 @@
+/* Copies the host properties and the PMUs' sysfs files into the lines of a machine file. */
 #include "pmu/machine/machine_export.h"
 
 #include "pmu/base/text.h"
@@ -6,7 +7,7 @@
 
 #include <fnmatch.h>
 
-/* Files are named, never found by a walk: reading some of the others acts on the hardware. */
+/* Only known files are read, because reading some other sysfs files affects the hardware. */
 static const char *const common_files[] = {
     "type",   "cpus",     "cpumask",  "alias", "identifier", "nr_addr_filters",
     "caps/*", "format/*", "events/*", NULL,
@@ -59,8 +60,9 @@ string_list machine_export(struct machine *machine)
 
     *array_push(&lines) =
         xstrdup("# A machine file for \"auxcap list --machine\" and \"auxcap check --machine\".");
-    for (enum host_fact fact = 0; fact < HOST_FACT_COUNT; fact++)
-        add_lines(&lines, host_fact_path(fact), host_fact_read(machine_sysfs(machine), fact));
+    for (enum host_property property = 0; property < HOST_PROPERTY_COUNT; property++)
+        add_lines(&lines, host_property_path(property),
+                  host_property_read(machine_sysfs(machine), property));
     array_each (pmu, &pmus) {
         add_files(&lines, *pmu, common_files);
         if ((*pmu)->family)

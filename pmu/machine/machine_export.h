@@ -1,3 +1,4 @@
+/* Describes a machine as a machine file, for `auxcap list --export`. */
 #pragma once
 
 #include "pmu/machine/machine.h"

@@ -1,11 +1,10 @@
+/* Parses a machine file, and looks up files and directories in it. */
 #include "pmu/machine/machine_file.h"
 
-#include "pmu/base/cpuset.h"
 #include "pmu/base/file.h"
+#include "pmu/base/invisible.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "pmu/machine/host.h"
-#include "pmu/machine/sysfs.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -38,26 +37,20 @@ static char *find_separator(char *line)
     return colon;
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_PATHNAME) == 0;
-}
-
-/* Comments, and what a terminal shows besides grep's findings: its complaints, and prompts. */
+/* Matches comments, and the prompts, grep errors and Markdown fences that come with a paste. */
 static bool is_noise(const char *line)
 {
-    return !*line || strchr("#;", *line) || text_after(line, "grep: ") ||
-           text_after(line, "Binary file ") || strstr(line, "grep -") ||
-           fnmatch("*@*[$#%]", line, 0) == 0 || same_text(line, "$");
+    return !*line || strchr("#;", *line) || startswith(line, "grep: ") || startswith(line, "```") ||
+           startswith(line, "Binary file ") || strstr(line, "grep ") ||
+           fnmatch("*@*[$#%]", line, 0) == 0 || streq(line, "$");
 }
 
-static char *clean_content(char *content)
+static void strip_comment(char *line)
 {
-    for (char *next = content; *next; next++) {
+    for (char *next = line; *next; next++) {
         if (isblank((unsigned char)next[0]) && (next[1] == '#' || next[1] == ';'))
             next[1] = '\0';
     }
-    return text_unquote(text_trim(content));
 }
 
 static const char *clean_path(char *path)
@@ -71,8 +64,8 @@ static const char *clean_path(char *path)
     }
     *end = '\0';
 
-    const char *relative = text_or(text_after(text_trim(path), SYSFS_DEVICES "/"), path);
-    return text_or(text_after(relative, "./"), relative);
+    const char *relative = startswith(text_trim(path), SYSFS_DEVICES "/") ?: startswith(path, "/sys/devices/") ?: path;
+    return startswith(relative, "./") ?: relative;
 }
 
 static bool add_line(struct machine_file *file, char *line, unsigned number)
@@ -86,26 +79,9 @@ static bool add_line(struct machine_file *file, char *line, unsigned number)
     const char *path = clean_path(line);
     if (!strchr(path, '/'))
         return false;
-    *array_push(&file->entries) = (struct entry){path, clean_content(separator + 1), number};
+    *array_push(&file->entries) =
+        (struct entry){path, text_unquote(text_trim(separator + 1)), number};
     return true;
-}
-
-/* What the entry should hold, if it does not. */
-static const char *unmet_expectation(const struct entry *entry)
-{
-    struct cpuset cpus;
-    uint64_t number;
-
-    if (matches("*/type", entry->path))
-        return parse_number(entry->content, &number) && number <= UINT32_MAX
-                   ? NULL
-                   : "a number from 0 to 4294967295";
-    if (matches("intel_pt/caps/*", entry->path) || matches("arm_spe*/caps/*", entry->path))
-        return parse_hex(entry->content, &number) ? NULL : "a number without a sign";
-    if (matches("*/cpus", entry->path) && *entry->content)
-        return cpuset_parse(entry->content, &cpus) ? NULL : "a list of CPUs, such as 0-3,8";
-    return host_line_is_valid(entry->path, entry->content) ? NULL
-                                                           : "what \"auxcap list --export\" writes";
 }
 
 static bool has_one_line(const char *path)
@@ -114,30 +90,31 @@ static bool has_one_line(const char *path)
                                            "*/format/*", "*/caps/*", "*/events/*", ".host/*"};
 
     for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        if (matches(patterns[i], path))
+        if (fnmatch(patterns[i], path, FNM_PATHNAME) == 0)
             return true;
     }
     return false;
 }
 
-/* A line that was pasted twice is dropped. One that contradicts another is an error. */
-static bool settle_entries(struct machine_file *file, const char *path, struct problems *problems)
+/* Drops duplicate lines. An invalid line, or a line that contradicts another, is an error. */
+static bool check_entries(struct machine_file *file, const char *path, machine_file_check *check,
+                          struct problems *problems)
 {
     size_t kept = 0;
 
     array_each (entry, &file->entries) {
         const struct entry *before = kept ? &file->entries.items[kept - 1] : NULL;
-        const char *expected = unmet_expectation(entry);
-        struct place place = IN_FILE(path);
+        const char *expected = check ? check(entry->path, entry->content) : NULL;
+        struct source_location location = IN_FILE(path);
 
-        place.line = entry->line;
+        location.line = entry->line;
         if (expected)
-            return problem_error(problems, place, NULL, "%s needs %s, not \"%s\"", entry->path,
+            return problem_error(problems, location, NULL, "%s needs %s, not \"%s\"", entry->path,
                                  expected, entry->content);
-        if (!before || !same_text(before->path, entry->path) || !has_one_line(entry->path))
+        if (!before || !streq(before->path, entry->path) || !has_one_line(entry->path))
             file->entries.items[kept++] = *entry;
-        else if (!same_text(before->content, entry->content))
-            return problem_error(problems, place, NULL,
+        else if (!streq(before->content, entry->content))
+            return problem_error(problems, location, NULL,
                                  "%s is \"%s\" here but \"%s\" on line %u. Keep one of them",
                                  entry->path, entry->content, before->content, before->line);
     }
@@ -154,41 +131,48 @@ static int compare_entries(const void *left_entry, const void *right_entry)
     return order ? order : compare_u64(left->line, right->line);
 }
 
-static bool parse(struct machine_file *file, const char *path, struct problems *problems)
+static bool parse(struct machine_file *file, const char *path, machine_file_check *check,
+                  struct problems *problems)
 {
     char *cursor = file->text;
-    struct place place = IN_FILE(path);
+    struct source_location location = IN_FILE(path);
 
-    for (char *line; (line = next_line(&cursor));) {
-        place.line++;
-        line = text_trim(line);
-        if (is_noise(line))
+    for (char *line; (line = text_next_line(&cursor));) {
+        location.line++;
+        strip_comment(line);
+
+        char *text = text_trim(line + strspn(line, "> \t")); /* mail quotes a line with ">" */
+        if (is_noise(text))
             continue;
-        if (!add_line(file, line, place.line))
-            return problem_error(problems, place, NULL,
+        if (!invisible_check_line(line, location, problems))
+            return false;
+        if (!add_line(file, text, location.line))
+            return problem_error(problems, location, NULL,
                                  "expected PMU/FILE:CONTENT. Make a machine file with "
                                  "\"auxcap list --export\"");
     }
     array_sort(&file->entries, compare_entries);
-    return settle_entries(file, path, problems);
+    return check_entries(file, path, check, problems);
 }
 
-struct machine_file *machine_file_parse(char *text, const char *path, struct problems *problems)
+struct machine_file *machine_file_parse(char *text, const char *path, machine_file_check *check,
+                                        struct problems *problems)
 {
     struct machine_file *file = xcalloc(1, sizeof *file);
 
     file->text = text;
-    if (parse(file, path, problems))
+    if (parse(file, path, check, problems))
         return file;
     machine_file_free(file);
     return NULL;
 }
 
-struct machine_file *machine_file_load(const char *path, struct problems *problems)
+struct machine_file *machine_file_load(const char *path, machine_file_check *check,
+                                       struct problems *problems)
 {
-    char *text = read_text_file(path, SIZE_LIMIT, problems);
+    char *text = file_read_text(path, SIZE_LIMIT, problems);
 
-    return text ? machine_file_parse(text, path, problems) : NULL;
+    return text ? machine_file_parse(text, path, check, problems) : NULL;
 }
 
 void machine_file_free(struct machine_file *file)
@@ -200,30 +184,18 @@ void machine_file_free(struct machine_file *file)
     free(file);
 }
 
-/* The index of the first entry that does not sort before `path`. */
-static size_t lower_bound(const struct machine_file *file, const char *path)
+static int compare_entry_to_path(const void *entry, const void *path)
 {
-    size_t low = 0;
-    size_t high = file->entries.count;
-
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-
-        if (strcmp(file->entries.items[middle].path, path) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return strcmp(((const struct entry *)entry)->path, path);
 }
 
 char *machine_file_read(const struct machine_file *file, const char *path)
 {
-    const size_t first = lower_bound(file, path);
+    const size_t first = array_lower_bound(&file->entries, path, compare_entry_to_path);
     char *content = NULL;
 
     for (size_t i = first; i < file->entries.count && i < first + LINES_PER_PATH_LIMIT; i++) {
-        if (!same_text(file->entries.items[i].path, path))
+        if (!streq(file->entries.items[i].path, path))
             break;
         text_join(&content, "\n", "%s", file->entries.items[i].content);
     }
@@ -233,10 +205,11 @@ char *machine_file_read(const struct machine_file *file, const char *path)
 string_list machine_file_list(const struct machine_file *file, const char *directory)
 {
     AUTO_FREE char *prefix = xasprintf("%s%s", directory, *directory ? "/" : "");
+    const size_t first = array_lower_bound(&file->entries, prefix, compare_entry_to_path);
     string_list names = {0};
 
-    for (size_t i = lower_bound(file, prefix); i < file->entries.count; i++) {
-        const char *rest = text_after(file->entries.items[i].path, prefix);
+    for (size_t i = first; i < file->entries.count; i++) {
+        const char *rest = startswith(file->entries.items[i].path, prefix);
 
         if (!rest)
             break;

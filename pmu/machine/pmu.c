@@ -1,3 +1,4 @@
+/* Reads one PMU's sysfs directory: its type, CPUs, formats, caps and events. */
 #include "pmu/machine/pmu.h"
 
 #include "pmu/base/number.h"
@@ -13,14 +14,14 @@ bool pmu_read_number(const struct pmu *pmu, const char *path, uint64_t *value)
 {
     AUTO_FREE char *text = pmu_read(pmu, path);
 
-    return text && parse_number(text, value);
+    return text && number_parse(text, value);
 }
 
 bool pmu_read_hex(const struct pmu *pmu, const char *path, uint64_t *value)
 {
     AUTO_FREE char *text = pmu_read(pmu, path);
 
-    return text && parse_hex(text, value);
+    return text && number_parse_hex(text, value);
 }
 
 static void load_cpus(struct pmu *pmu)
@@ -28,28 +29,46 @@ static void load_cpus(struct pmu *pmu)
     AUTO_FREE char *cpus = pmu_read(pmu, "cpus");
     AUTO_FREE char *cpumask = pmu_read(pmu, "cpumask");
 
-    pmu->core = cpus || same_text(pmu->name, "cpu") || same_text(pmu->name, "cpum_cf");
+    pmu->core = cpus || streq(pmu->name, "cpu") || streq(pmu->name, "cpum_cf");
     if (cpumask && cpuset_parse(cpumask, &pmu->cpus))
         pmu->cpus_source = PMU_HAS_CPUMASK;
-    else if (cpus
-                 ? cpuset_parse(cpus, &pmu->cpus)
-                 : pmu->family && pmu->family->find_cpus && pmu->family->find_cpus(pmu, &pmu->cpus))
+    else if (cpus ? cpuset_parse(cpus, &pmu->cpus)
+                  : pmu->family && pmu->family->ops.find_cpus &&
+                        pmu->family->ops.find_cpus(pmu, &pmu->cpus))
         pmu->cpus_source = PMU_HAS_CPUS;
+}
+
+static bool has_files_in(const struct pmu *pmu, const char *directory)
+{
+    string_list names = sysfs_list(pmu->sysfs, "%s/%s", pmu->name, directory);
+    const bool any = names.count;
+
+    string_list_free(&names);
+    return any;
+}
+
+/* People paste only the files that they are asking about. */
+static bool is_partial_listing(const struct pmu *pmu)
+{
+    return sysfs_is_machine_file(pmu->sysfs) &&
+           (has_files_in(pmu, "format") || has_files_in(pmu, "caps"));
 }
 
 struct pmu *pmu_load(const struct sysfs *sysfs, const struct pmu_name *name)
 {
     const struct pmu identity = {.sysfs = sysfs, .name = name->text, .sort_name = name};
-    uint64_t type;
+    uint64_t type = 0;
+    const bool has_type = pmu_read_number(&identity, "type", &type) && type <= UINT32_MAX;
 
-    if (!pmu_read_number(&identity, "type", &type) || type > UINT32_MAX)
+    if (!has_type && !is_partial_listing(&identity))
         return NULL;
 
     struct pmu *pmu = xcalloc(1, sizeof *pmu);
     *pmu = identity;
-    pmu->type = (uint32_t)type;
+    pmu->type = has_type ? (uint32_t)type : 0;
+    pmu->has_type = has_type;
     pmu->family = family_of(pmu->name);
-    pmu->aux = is_trace_name(pmu->name);
+    pmu->aux = family_is_trace_name(pmu->name);
     load_cpus(pmu);
     return pmu;
 }
@@ -65,7 +84,7 @@ format_list pmu_formats(const struct pmu *pmu)
         if (!spec)
             continue;
 
-        /* A spec from a newer kernel stays listed; only its use is refused. */
+        /* A format from a newer kernel is still listed. Only setting its term is an error. */
         struct format *format = array_push(&formats);
         *format = (struct format){.name = xstrdup(*name), .spec = spec};
         format_parse(format);
@@ -81,8 +100,8 @@ string_list pmu_cap_names(const struct pmu *pmu)
 
 static bool describes_another_event(const char *name)
 {
-    return text_ends_with(name, ".scale") || text_ends_with(name, ".unit") ||
-           text_ends_with(name, ".per-pkg") || text_ends_with(name, ".snapshot");
+    return endswith(name, ".scale") || endswith(name, ".unit") || endswith(name, ".per-pkg") ||
+           endswith(name, ".snapshot");
 }
 
 string_list pmu_event_names(const struct pmu *pmu)
@@ -107,7 +126,7 @@ static bool read_event_flag(const struct pmu *pmu, const char *name, const char 
 {
     AUTO_FREE char *text = read_event_file(pmu, name, suffix);
 
-    return text && !same_text(text, "0");
+    return text && !streq(text, "0");
 }
 
 static string_list find_parameters(const char *terms)
@@ -117,7 +136,7 @@ static string_list find_parameters(const char *terms)
 
     for (char *rest = copy, *term; (term = strsep(&rest, ","));) {
         term = text_trim(term);
-        if (text_ends_with(term, "=?"))
+        if (endswith(term, "=?"))
             *array_push(&parameters) = xstrndup(term, strlen(term) - strlen("=?"));
     }
     return parameters;
@@ -166,7 +185,7 @@ char *pmu_event_terms(const struct pmu *pmu, const char *name)
     char *terms = NULL;
 
     array_each (known, &names) {
-        if (!terms && same_name(*known, name))
+        if (!terms && text_same_name(*known, name))
             terms = read_event_file(pmu, *known, "");
     }
     string_list_free(&names);

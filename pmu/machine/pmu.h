@@ -1,4 +1,4 @@
-/* One PMU. Only its identity is loaded; the functions read the rest when it is asked for. */
+/* One PMU. Its name, type and CPUs are loaded at once; its other files are read on demand. */
 #pragma once
 
 #include "pmu/base/cpuset.h"
@@ -7,9 +7,9 @@
 #include "pmu/machine/sysfs.h"
 
 enum pmu_cpus {
-    PMU_ON_ALL_CPUS, /* it has neither file */
-    PMU_HAS_CPUS,    /* those that a core PMU covers, or that have a tracer */
-    PMU_HAS_CPUMASK, /* "cpumask": those on which to open its events */
+    PMU_ON_ALL_CPUS, /* the PMU has no "cpus" or "cpumask" file */
+    PMU_HAS_CPUS,    /* the CPUs that a core PMU covers, or that have a trace unit */
+    PMU_HAS_CPUMASK, /* "cpumask": the CPUs on which to open the PMU's events */
 };
 
 struct pmu {
@@ -18,6 +18,7 @@ struct pmu {
     const struct pmu_name *sort_name;
     const struct family *family; /* NULL unless auxcap records its trace */
     uint32_t type;
+    bool has_type; /* false, with type 0, if a pasted listing has only format or caps files */
     bool core;
     bool aux;
     enum pmu_cpus cpus_source;
@@ -39,7 +40,7 @@ struct pmu_event {
 
 typedef ARRAY_OF(struct pmu_event) pmu_event_list;
 
-/* NULL if the directory has no valid type. Borrows both arguments; free() releases the result. */
+/* NULL if the directory is not a PMU's. Borrows both arguments; free() releases the result. */
 struct pmu *pmu_load(const struct sysfs *sysfs, const struct pmu_name *name);
 
 /* A file below the PMU's directory, for the caller to free, or NULL. */

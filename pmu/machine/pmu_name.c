@@ -1,3 +1,4 @@
+/* Splits PMU names into a stem and a number, and sorts them. */
 #include "pmu/machine/pmu_name.h"
 
 #include "pmu/base/array.h"
@@ -27,7 +28,7 @@ bool pmu_names_are_siblings(const struct pmu_name *left, const struct pmu_name *
     return *pmu_name_suffix(left) && *pmu_name_suffix(right) && compare_stems(left, right) == 0;
 }
 
-/* Length, then digits: right for decimal and for hex, and no width can overflow it. */
+/* Compares by length and then by digits, which works for decimal and hex and cannot overflow. */
 static int compare_numbers(const char *left, const char *right)
 {
     if (!*left || !*right)
@@ -59,8 +60,10 @@ static size_t stem_length_if_hex(const char *text)
     return (size_t)(underscore - text);
 }
 
-/* Takes the suffix back from each of these siblings in which it is a word, not a number. */
-static void unnumber_words(struct pmu_name *siblings, size_t count)
+/*
+ * Makes the suffix part of the stem again where it is a word, such as "df", and not a hex number.
+ */
+static void restore_word_suffixes(struct pmu_name *siblings, size_t count)
 {
     uint64_t lengths_with_digits = 0;
 
@@ -87,7 +90,7 @@ void pmu_names_sort(struct pmu_name *names, size_t count)
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && !compare_stems(&names[first], &names[end]);)
             end++;
-        unnumber_words(names + first, end - first);
+        restore_word_suffixes(names + first, end - first);
     }
     qsort(names, count, sizeof *names, compare_names);
 }

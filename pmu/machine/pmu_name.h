@@ -6,7 +6,7 @@
 
 struct pmu_name {
     char *text;
-    size_t stem_length; /* "uncore_cha" of "uncore_cha_10"; all of it if there is no number */
+    size_t stem_length; /* "uncore_cha" of "uncore_cha_10"; the whole name if there is no number */
 };
 
 /*
@@ -18,5 +18,5 @@ void pmu_names_sort(struct pmu_name *names, size_t count);
 /* The number as it is written, or "" if there is none. */
 const char *pmu_name_suffix(const struct pmu_name *name);
 
-/* Whether both are numbered members of one family. */
+/* Whether both names have a number and share their stem. */
 bool pmu_names_are_siblings(const struct pmu_name *left, const struct pmu_name *right);

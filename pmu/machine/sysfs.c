@@ -1,8 +1,8 @@
+/* Reads PMU files from a directory or from a machine file, through one interface. */
 #include "pmu/machine/sysfs.h"
 
 #include "pmu/base/file.h"
 #include "pmu/base/text.h"
-#include "pmu/machine/machine_file.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -17,17 +17,17 @@ struct sysfs {
     bool live;
 };
 
-struct sysfs *sysfs_open(const char *path, struct problems *problems)
+struct sysfs *sysfs_open(const char *path, machine_file_check *check, struct problems *problems)
 {
     struct sysfs *sysfs = xcalloc(1, sizeof *sysfs);
     struct stat status;
 
     sysfs->live = !path;
     if (!path || (stat(path, &status) == 0 && S_ISDIR(status.st_mode))) {
-        sysfs->root = xstrdup(text_or(path, SYSFS_DEVICES));
+        sysfs->root = xstrdup(path ?: SYSFS_DEVICES);
         return sysfs;
     }
-    sysfs->file = machine_file_load(path, problems);
+    sysfs->file = machine_file_load(path, check, problems);
     if (sysfs->file)
         return sysfs;
     free(sysfs);
@@ -39,7 +39,7 @@ struct sysfs *sysfs_open_builtin(const char *machine_file_text)
     struct sysfs *sysfs = xcalloc(1, sizeof *sysfs);
     struct problems none = {0};
 
-    sysfs->file = machine_file_parse(xstrdup(machine_file_text), "", &none);
+    sysfs->file = machine_file_parse(xstrdup(machine_file_text), "", NULL, &none);
     assert(sysfs->file);
     return sysfs;
 }
@@ -58,6 +58,11 @@ bool sysfs_is_live(const struct sysfs *sysfs)
     return sysfs->live;
 }
 
+bool sysfs_is_machine_file(const struct sysfs *sysfs)
+{
+    return sysfs->file != NULL;
+}
+
 char *sysfs_read(const struct sysfs *sysfs, const char *path_format, ...)
 {
     va_list arguments;
@@ -69,7 +74,7 @@ char *sysfs_read(const struct sysfs *sysfs, const char *path_format, ...)
         return machine_file_read(sysfs->file, path);
 
     AUTO_FREE char *full_path = xasprintf("%s/%s", sysfs->root, path);
-    return read_value(full_path);
+    return file_read_value(full_path);
 }
 
 string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
@@ -80,9 +85,9 @@ string_list sysfs_list(const struct sysfs *sysfs, const char *path_format, ...)
     AUTO_FREE char *path = xvasprintf(path_format, arguments);
     va_end(arguments);
 
-    AUTO_FREE char *full_path = xasprintf("%s/%s", text_or(sysfs->root, ""), path);
+    AUTO_FREE char *full_path = xasprintf("%s/%s", sysfs->root ?: "", path);
     string_list names =
-        sysfs->file ? machine_file_list(sysfs->file, path) : list_directory(full_path);
+        sysfs->file ? machine_file_list(sysfs->file, path) : file_list_directory(full_path);
     string_list_sort(&names);
     return names;
 }

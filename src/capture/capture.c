@@ -1,10 +1,12 @@
+/* Sets up a recording, runs its session, and then finishes the file and the command. */
 #include "src/capture/capture.h"
 
 #include "pmu/base/text.h"
-#include "src/capture/perf/source.h"
-#include "src/capture/soft/source.h"
+#include "src/capture/perf/probes.h"
+#include "src/capture/session.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -14,37 +16,71 @@ struct capture {
     struct signals signals;
     struct control control;
     struct child child; /* its pid is 0 if there is no command */
-    struct event_set events;
+
     struct data_file file;
-    struct director director;
+    struct session session;
 };
 
-/* Returns whether the command could be started. */
-static bool record_in_software(struct capture *capture)
+static void close_source(struct session *session)
 {
-    child_release(&capture->child);
-    soft_record(&(struct soft_job){&capture->director, &capture->events, &capture->child,
-                                   &capture->signals, &capture->file, capture->problems});
-    return child_has_started(&capture->child, capture->problems);
+    if (session->source_context)
+        session->source->close(session->source_context);
+    session->source_context = NULL;
 }
 
-static int conclude(struct capture *capture)
+static void store_filter_cuts(struct data_file *file, const struct plan *plan)
+{
+    array_each (filter, &plan->filters) {
+        AUTO_FREE char *text = xasprintf(
+            "the first %" PRIu64 " bytes of %s were not traced, because the kernel cannot filter "
+            "on them in a running process",
+            filter->cut, filter->code.name);
+
+        if (filter->cut && filter->kind == FILTER_RANGE)
+            data_file_add_gap(file, &(struct known_gap){.kind = "filter_cut",
+                                                        .text = text,
+                                                        .remedy = "Let auxcap start the command",
+                                                        .count = 1,
+                                                        .cpu = -1,
+                                                        .tid = -1});
+    }
+}
+
+static bool create_file(struct capture *capture)
 {
     const struct capture_job *job = capture->job;
-    const struct director *director = &capture->director;
-    struct data_file *file = &capture->file;
-    const unsigned announced = file->finished;
+    const struct session *session = &capture->session;
+    const struct data_file_spec spec = {job->plan, job->output, job->view->show_file,
+                                        &capture->signals};
+    const struct header_event_ids ids = session->source->event_ids(session->source_context);
+    const struct header_input input = {job->plan, &ids,
+                                       session->source->clock(session->source_context), job->argv};
+    const bool created = data_file_create(&capture->file, spec, &input, capture->problems);
 
-    /* First, so that the next recording can have the PMU while the files are copied. */
-    events_close(&capture->events, capture->problems);
-    data_file_finish(file);
-    if (job->plan->options->split.on && file->finished > announced && !file->failed)
+    free(ids.list.items);
+    if (created)
+        store_filter_cuts(&capture->file, job->plan);
+    return created;
+}
+
+static int finish(struct capture *capture)
+{
+    const struct capture_job *job = capture->job;
+    const struct session *session = &capture->session;
+    struct data_file *file = &capture->file;
+    const unsigned already_shown = file->finished;
+
+    /* Close the events first, so that another recording can use the PMU while files are copied. */
+    close_source(&capture->session);
+    data_file_finish(file, session->end);
+    mapped_files_finish_cache(&file->files, &file->header.kernel, capture->problems);
+    if (job->plan->options->split.on && file->finished > already_shown && !file->failed)
         job->view->show_file(file->name, file->finished, job->plan->options);
-    if (director->owes_reply)
+    if (session->owes_reply)
         control_reply(&capture->control, !file->failed);
     job->view->show_problems(capture->problems);
 
-    const bool ends_command = director->stop_is_ours && !file->failed && capture->child.pid &&
+    const bool ends_command = session->stop_is_ours && !file->failed && capture->child.pid &&
                               !child_has_ended(&capture->child);
     if (ends_command) {
         capture->signals.stop = SIGTERM;
@@ -61,21 +97,23 @@ static int run(struct capture *capture)
 {
     const struct capture_job *job = capture->job;
     struct problems *problems = capture->problems;
-    const bool in_software = plan_is_software(job->plan);
+    struct session *session = &capture->session;
 
+    /* As perf does, this asks a JIT to stamp its jitdump file with the trace's clock. */
+    if (job->plan->family && job->plan->family->caps.uses_tsc)
+        setenv("JITDUMP_USE_ARCH_TIMESTAMP", "1", 1);
+    if (job->plan->permissions.probes)
+        probes_remove_stale();
     if ((job->command[0] && !child_fork(&capture->child, job->command, &capture->signals,
-                                        same_text(job->output, "-"), problems)) ||
-        !events_open(&capture->events, job->plan, capture->child.pid, problems) ||
-        (in_software && !soft_attach(&capture->child, problems)) ||
-        !data_file_create(&capture->file, job, &capture->events, problems))
+                                        streq(job->output, "-"), problems)) ||
+        !session->source->open(session, &session->source_context) || !create_file(capture))
         return STATUS_OWN_FAILURE;
     if (job->plan->target.kind == TARGET_COMMAND)
         pid_set_add(&capture->file.processes, capture->child.pid);
     job->view->show_problems(problems);
 
-    if (in_software ? record_in_software(capture)
-                    : rings_record(&capture->director, &capture->child))
-        return conclude(capture);
+    if (session_record(session))
+        return finish(capture);
     data_file_discard(&capture->file);
     return capture->child.status;
 }
@@ -83,33 +121,39 @@ static int run(struct capture *capture)
 struct capture_result capture_run(const struct capture_job *job, struct problems *problems)
 {
     struct capture capture = {.job = job, .problems = problems, .child.socket = -1};
-    struct capture_result result = {job->command[0] ? child_check(job->command[0], problems) : 0,
-                                    NULL};
+    struct capture_result result = {
+        .status = job->command[0] ? child_check(job->command[0], problems) : 0};
 
     if (result.status)
         return result;
-    capture.director = (struct director){.job = job,
-                                         .problems = problems,
-                                         .signals = &capture.signals,
-                                         .control = &capture.control,
-                                         .file = &capture.file,
-                                         .events = &capture.events,
-                                         .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    capture.session = (struct session){.plan = job->plan,
+                                       .view = job->view,
+                                       .problems = problems,
+                                       .signals = &capture.signals,
+                                       .control = &capture.control,
+                                       .file = &capture.file,
+                                       .child = &capture.child,
+                                       .source = source_for_plan(job->plan),
+                                       .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     result.status = STATUS_OWN_FAILURE;
-    if (!signals_begin(&capture.signals) || capture.director.alarm < 0) {
-        fail(problems, NULL, "cannot watch for signals: %s", strerror(errno));
+    if (!signals_begin(&capture.signals) || capture.session.alarm < 0) {
+        problem_fail(problems, NULL, "cannot watch for signals: %s", strerror(errno));
     } else {
         if (control_open(&capture.control, job->plan->options, problems))
             result.status = run(&capture);
         control_close(&capture.control);
     }
-    result.file = capture.file.readable ? xstrdup(capture.file.readable) : NULL;
+    result.file = capture.file.last.name;
+    result.fd = capture.file.last.fd;
+    capture.file.last = (struct finished_file){0};
+    result.parts = capture.file.finished_names;
+    capture.file.finished_names = (string_list){0};
 
     child_cancel(&capture.child);
-    events_close(&capture.events, problems);
+    close_source(&capture.session);
     data_file_free(&capture.file);
-    if (capture.director.alarm >= 0)
-        close(capture.director.alarm);
+    if (capture.session.alarm >= 0)
+        close(capture.session.alarm);
     signals_end(&capture.signals);
     return result;
 }

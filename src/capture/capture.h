@@ -1,38 +1,22 @@
 /* Records a plan's target, runs the command, and writes the recording. */
 #pragma once
 
+#include "src/capture/view.h"
 #include "src/plan/plan.h"
 
-struct capture_status {
-    uint64_t elapsed_ms;
-    uint64_t bytes;
-    uint64_t snapshots;
-    uint64_t gaps; /* in the trace, for a full ring */
-    uint64_t lost_records;
-    bool disabled;
-};
-
-/* How a capture is shown while it runs. */
-struct capture_view {
-    /* Shows and clears the problems so far, when they should not wait for the end. */
-    void (*show_problems)(struct problems *problems);
-    /* Called a few times a second, and at the end with NULL. */
-    void (*show_status)(const struct capture_status *status, const struct record_options *options);
-    /* A file of --split is complete. */
-    void (*show_file)(const char *name, unsigned number, const struct record_options *options);
-};
-
 struct capture_job {
-    struct plan *plan;    /* one without errors */
-    char *const *command; /* may be empty, unless it is the target */
+    const struct plan *plan; /* it must have no errors */
+    char *const *command;    /* empty if the target needs no command */
     const char *output;
-    char *const *argv; /* auxcap's own, for the file */
+    char *const *argv; /* auxcap's own command line, for the file's header */
     const struct capture_view *view;
 };
 
 struct capture_result {
-    int status; /* for auxcap to exit with */
-    char *file; /* a recording to look at, for the caller to free; may be NULL */
+    int status; /* auxcap's exit status */
+    char *file; /* the recording to summarize, or NULL; the caller frees it */
+    int fd; /* open on that recording, whatever has happened to its name; the caller closes it */
+    string_list parts; /* the names of all finished files, in order; the caller frees them */
 };
 
 struct capture_result capture_run(const struct capture_job *job, struct problems *problems);

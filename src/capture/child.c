@@ -1,13 +1,16 @@
+/* Forks the command, holds it until recording is ready, and collects its exit status. */
 #include "src/capture/child.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
+#include "src/os/find_command.h"
 #include "src/os/privilege.h"
+#include "src/os/procfs.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,49 +24,15 @@ static int status_for(int exec_error)
 
 static void report_exec_error(const char *name, int error, struct problems *problems)
 {
-    fail(problems, NULL, "cannot run \"%s\": %s", name,
-         error == ENOENT && !strchr(name, '/') ? "no such command in PATH" : strerror(error));
-}
-
-static int exec_error_of(const char *path)
-{
-    struct stat status;
-
-    if (stat(path, &status) != 0)
-        return errno;
-    return S_ISREG(status.st_mode) && access(path, X_OK) == 0 ? 0 : EACCES;
-}
-
-/* NULL, with `error` set, if there is nothing of that name that can be run. */
-static char *find_command(const char *name, int *error)
-{
-    AUTO_FREE char *directories = xstrdup(text_or(getenv("PATH"), "/bin:/usr/bin"));
-
-    *error = strchr(name, '/') ? exec_error_of(name) : ENOENT;
-    if (strchr(name, '/'))
-        return *error ? NULL : xstrdup(name);
-    for (char *rest = directories, *directory; *name && (directory = strsep(&rest, ":"));) {
-        AUTO_FREE char *path = xasprintf("%s/%s", *directory ? directory : ".", name);
-
-        if (!exec_error_of(path))
-            return xstrdup(path);
-        if (access(path, F_OK) == 0)
-            *error = EACCES;
-    }
-    return NULL;
-}
-
-char *child_find(const char *name)
-{
-    int unused;
-
-    return find_command(name, &unused);
+    problem_fail(problems, NULL, "cannot run \"%s\": %s", name,
+                 error == ENOENT && !strchr(name, '/') ? "no such command in PATH"
+                                                       : strerror(error));
 }
 
 int child_check(const char *name, struct problems *problems)
 {
-    int error;
-    AUTO_FREE char *path = find_command(name, &error);
+    AUTO_FREE char *path = find_command(name);
+    const int error = errno;
 
     if (path)
         return 0;
@@ -81,7 +50,9 @@ static bool receive_number(int socket, int *number)
     return TEMP_FAILURE_RETRY(recv(socket, number, sizeof *number, 0)) == sizeof *number;
 }
 
-/* Says that it is ready, waits for the word, and sends back the errno of a failed exec. */
+/*
+ * Reports that the child is ready, waits for child_release(), and sends the errno of a failed exec.
+ */
 _Noreturn static void become_command(int socket, char *const argv[], const struct signals *signals)
 {
     int word;
@@ -104,7 +75,7 @@ bool child_fork(struct child *child, char *const argv[], const struct signals *s
 
     *child = (struct child){.name = argv[0], .socket = -1};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
-        return fail(problems, NULL, "cannot start the command: %s", strerror(errno));
+        return problem_fail(problems, NULL, "cannot start the command: %s", strerror(errno));
 
     child->pid = fork();
     if (child->pid == 0) {
@@ -118,27 +89,37 @@ bool child_fork(struct child *child, char *const argv[], const struct signals *s
     close(sockets[1]);
     if (child->pid < 0) {
         close(sockets[0]);
-        return fail(problems, NULL, "cannot start the command: %s", strerror(error));
+        return problem_fail(problems, NULL, "cannot start the command: %s", strerror(error));
     }
     child->socket = sockets[0];
     if (!receive_number(child->socket, &ready))
-        return fail(problems, NULL, "cannot start the command without auxcap's capabilities");
+        return problem_fail(problems, NULL,
+                            "cannot start the command without auxcap's capabilities");
     return true;
 }
 
 void child_note_end(struct child *child, int wait_status)
 {
     child->ended = true;
+    child->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     child->status = WIFSIGNALED(wait_status) ? STATUS_SIGNAL_BASE + WTERMSIG(wait_status)
                                              : WEXITSTATUS(wait_status);
 }
 
 static void reap(struct child *child, int flags)
 {
+    siginfo_t info = {0};
     int status;
 
-    if (!child->ended && TEMP_FAILURE_RETRY(waitpid(child->pid, &status, flags)) == child->pid &&
-        !WIFSTOPPED(status))
+    if (child->ended)
+        return;
+    /* Only the zombie shows whether the first thread was the one that crashed. */
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOWAIT | flags));
+    if (!info.si_pid)
+        return;
+    if (info.si_code != CLD_EXITED)
+        child->leader_crashed = procfs_exit(child->pid).leader_crashed;
+    if (waitpid(child->pid, &status, 0) == child->pid && !WIFSTOPPED(status))
         child_note_end(child, status);
 }
 
@@ -166,10 +147,10 @@ bool child_run_to_exec(struct child *child, struct problems *problems)
     int status;
 
     if (syscall(SYS_ptrace, PTRACE_SEIZE, child->pid, 0L, (long)PTRACE_O_TRACEEXEC) != 0) {
-        fail(problems, NULL,
-             "cannot hold the command at its start to set a breakpoint (%s). That needs "
-             "kernel.yama.ptrace_scope at 1 or less; or attach with --pid",
-             strerror(errno));
+        problem_fail(problems, NULL,
+                     "cannot hold the command at its start to set a breakpoint (%s). Set "
+                     "kernel.yama.ptrace_scope to 1 or less, or attach with --pid",
+                     strerror(errno));
         child_cancel(child);
         return false;
     }
@@ -183,7 +164,7 @@ bool child_run_to_exec(struct child *child, struct problems *problems)
     }
     child_note_end(child, status);
     return child_has_started(child, problems) &&
-           fail(problems, NULL, "the command was killed before it could start");
+           problem_fail(problems, NULL, "the command was killed before it could start");
 }
 
 void child_continue(const struct child *child)
@@ -213,13 +194,13 @@ bool child_has_ended(struct child *child)
     return child->ended;
 }
 
-/* Returns when the child has ended, a new stop signal has come, or nothing happened for so long. */
+/* Returns when the child has ended, a new stop signal has arrived, or the timeout has passed. */
 static void wait_for_end(struct child *child, struct signals *signals, int timeout_ms)
 {
-    struct pollfd watched = {.fd = signals->fd, .events = POLLIN};
+    struct pollfd polled = {.fd = signals->fd, .events = POLLIN};
 
     signals->stop = 0;
-    while (!child_has_ended(child) && !signals->stop && poll(&watched, 1, timeout_ms) != 0)
+    while (!child_has_ended(child) && !signals->stop && poll(&polled, 1, timeout_ms) != 0)
         signals_collect(signals);
 }
 
@@ -233,14 +214,14 @@ void child_finish(struct child *child, struct signals *signals, struct problems 
         kill(child->pid, stop);
     wait_for_end(child, signals, GRACE_MS);
 
-    /* A background job ignores SIGINT, for one. */
+    /* The command may ignore the signal, as a background job ignores SIGINT. */
     if (!child->ended && stop != SIGTERM) {
         kill(child->pid, SIGTERM);
         wait_for_end(child, signals, GRACE_MS);
     }
     if (!child->ended) {
-        problem_warning(problems, NOWHERE, NULL,
-                        "%s (process %d) has not stopped, and runs on untraced", child->name,
+        problem_warning(problems, NO_LOCATION, NULL,
+                        "%s (process %d) has not stopped, and keeps running untraced", child->name,
                         (int)child->pid);
         child->status = STATUS_SIGNAL_BASE + stop;
     }

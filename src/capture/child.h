@@ -1,4 +1,4 @@
-/* The traced command. It is forked early, for events to be opened on it, but runs when told. */
+/* The traced command. Its process is forked early, so that events can be opened before exec. */
 #pragma once
 
 #include "pmu/base/problems.h"
@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-/* As timeout(1) has them. */
+/* The same exit statuses as timeout(1) uses. */
 enum {
     STATUS_OWN_FAILURE = 125,
     STATUS_CANNOT_RUN = 126,
@@ -19,37 +19,41 @@ struct child {
     pid_t pid;
     int socket; /* open until the child has started */
     bool ended;
-    int status; /* once it has ended, as a shell would give it */
+    int status;          /* the exit status, as a shell would report it */
+    int signal;          /* that killed the command, or 0 */
+    bool leader_crashed; /* its first thread is known to have got that signal */
 };
 
-/* Whether `name` can be run, as far as that shows without trying. 0, or the status to exit with. */
+/* Returns 0 if `name` appears to be executable, or else auxcap's exit status. */
 int child_check(const char *name, struct problems *problems);
 
-/* With `keep_stdout_clear`, what it prints goes to standard error. */
+/* With `keep_stdout_clear`, the command's standard output goes to standard error. */
 bool child_fork(struct child *child, char *const argv[], const struct signals *signals,
                 bool keep_stdout_clear, struct problems *problems);
 
-/* The file that the name stands for, or NULL. The caller frees it. */
-char *child_find(const char *name);
-
-/* Lets it exec. */
+/* Lets the child call exec. */
 void child_release(const struct child *child);
 
-/* Waits for that exec. False if it failed, and then the child has ended. */
+/* Waits for the child's exec. Returns false if the exec failed; the child has then ended. */
 bool child_has_started(struct child *child, struct problems *problems);
 
-/* In place of those two: holds it before its first instruction, until one of the next two. */
+/*
+ * An alternative to child_release() and child_has_started() that stops the command before its first
+ * instruction. Follow it with child_continue() or child_abandon().
+ */
 bool child_run_to_exec(struct child *child, struct problems *problems);
 void child_continue(const struct child *child);
 void child_abandon(struct child *child);
 
-/* For a caller that has waited for it itself. */
+/* Records the child's exit, for a caller that has called waitpid() itself. */
 void child_note_end(struct child *child, int wait_status);
 
-/* Ends a child that has not been released. Does nothing to any other. */
+/* Ends the child if it has not been released, and otherwise does nothing. */
 void child_cancel(struct child *child);
 
 bool child_has_ended(struct child *child);
 
-/* Waits for the end. A stop signal, earlier or new, is passed on, and then insisted on. */
+/*
+ * Waits for the child to exit. A stop signal is forwarded, and SIGTERM follows if that is ignored.
+ */
 void child_finish(struct child *child, struct signals *signals, struct problems *problems);

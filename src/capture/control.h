@@ -1,15 +1,15 @@
-/* How a script steers a recording: perf's control protocol, and the line that says it is live. */
+/* perf's --control protocol, and the --ready-fd notification that recording has started. */
 #pragma once
 
 #include "config/options.h"
 
-enum order {
-    ORDER_NONE,
-    ORDER_ENABLE,
-    ORDER_DISABLE,
-    ORDER_SNAPSHOT,
-    ORDER_STOP,
-    ORDER_PING,
+enum control_command {
+    CONTROL_NONE,
+    CONTROL_ENABLE,
+    CONTROL_DISABLE,
+    CONTROL_SNAPSHOT,
+    CONTROL_STOP,
+    CONTROL_PING,
 };
 
 /* A descriptor that is not in use is -1. */
@@ -21,16 +21,16 @@ struct control {
     size_t pending_size;
 };
 
-/* What is wrong with the form of --control's value, or NULL. The caller frees it. */
-char *control_check(const char *text);
-
-/* Call it before the command is forked, which then inherits none of them. Close it in any case. */
+/*
+ * Call this before the command is forked, so that the command inherits none of the descriptors.
+ * Call control_close() even after a failure.
+ */
 bool control_open(struct control *control, const struct record_options *options,
                   struct problems *problems);
 void control_close(struct control *control);
 
-/* The next command that has arrived. It does not wait, and itself answers one that is unknown. */
-enum order control_next(struct control *control, struct problems *problems);
+/* Returns the next command without waiting. An unknown command gets an error reply here. */
+enum control_command control_next(struct control *control, struct problems *problems);
 void control_reply(const struct control *control, bool done);
 
-void control_say_ready(struct control *control);
+void control_notify_ready(struct control *control);

@@ -1,185 +1,301 @@
+/* The recording loop, which is the same for every source. */
 #include "src/capture/session.h"
 
 #include "config/units.h"
-#include "src/os/perf_event.h"
+#include "src/util/clock.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
 /* Rings below their watermark are drained this often, which bounds what a kill can lose. */
 #define FLUSH_INTERVAL (200 * MILLISECOND)
-/* The first come sooner: without the maps and names from its start, no trace can be decoded. */
+/*
+ * The first flushes come sooner: no trace can be decoded without the initial MMAP and COMM records.
+ */
 #define FIRST_FLUSH (25 * MILLISECOND)
 #define NEVER UINT64_MAX
 
-static const struct record_options *options_of(const struct director *director)
+static void note_enabled(struct session *session)
 {
-    return director->job->plan->options;
+    const uint64_t duration = session->plan->options->duration.value;
+
+    if (!session->has_been_enabled && duration)
+        session->stop_ns = clock_monotonic_ns() + duration;
+    session->has_been_enabled = true;
+    control_notify_ready(session->control);
 }
 
-static void note_enabled(struct director *director)
+static void begin(struct session *session)
 {
-    const uint64_t duration = options_of(director)->duration.value;
+    const uint64_t delay = session->plan->options->delay.value;
 
-    if (!director->has_been_enabled && duration)
-        director->stop_ns = monotonic_ns() + duration;
-    director->has_been_enabled = true;
-    control_say_ready(director->control);
-}
-
-void director_begin(struct director *director, struct source source)
-{
-    const uint64_t delay = options_of(director)->delay.value;
-
-    director->source = source;
-    director->trigger = (struct trigger){.events = director->events};
-    director->start_ns = monotonic_ns();
-    director->enable_ns = delay && delay != DELAY_UNTIL_TOLD ? director->start_ns + delay : NEVER;
-    director->stop_ns = NEVER;
-    director->flush_ns = director->start_ns + FIRST_FLUSH;
-    director->status.disabled = delay != 0;
+    session->snapshots.trigger.min_duration_ns = session->plan->options->slower_than.value;
+    session->start_ns = clock_monotonic_ns();
+    session->enable_ns = delay && delay != DELAY_UNTIL_TOLD ? session->start_ns + delay : NEVER;
+    session->stop_ns = NEVER;
+    session->flush_ns = session->start_ns + FIRST_FLUSH;
+    session->status.disabled = delay != 0;
     if (!delay)
-        note_enabled(director);
+        note_enabled(session);
     else if (delay == DELAY_UNTIL_TOLD)
-        control_say_ready(director->control);
+        control_notify_ready(session->control);
 }
 
-void director_wait(struct director *director, int limit_ms)
+static int timeout_ms(const struct session *session, int limit_ms)
 {
-    enum { OWN_WATCHES = 3 };
-    const channel_list *channels = &director->events->trigger_channels;
-    AUTO_FREE struct pollfd *watches = xcalloc(channels->count + OWN_WATCHES, sizeof *watches);
-    const int own[OWN_WATCHES] = {director->signals->fd, director->control->commands,
-                                  director->alarm};
-    const uint64_t due_ns = MIN(director->flush_ns, MIN(director->enable_ns, director->stop_ns));
-    const uint64_t now_ns = monotonic_ns();
-    const uint64_t wait_ms = due_ns > now_ns ? (due_ns - now_ns) / MILLISECOND + 1 : 0;
-    const bool has_backlog = director->control->pending_size || director->trigger.unread.count;
+    const uint64_t due_ns = MIN(MIN(session->flush_ns, snapshots_due_ns(&session->snapshots)),
+                                MIN(session->enable_ns, session->stop_ns));
+    const uint64_t now_ns = clock_monotonic_ns();
 
-    for (size_t i = 0; i < channels->count; i++)
-        watches[i] = channel_watch(&channels->items[i]);
-    for (size_t i = 0; i < OWN_WATCHES; i++)
-        watches[channels->count + i] = (struct pollfd){.fd = own[i], .events = POLLIN};
-    poll(watches, channels->count + OWN_WATCHES,
-         has_backlog ? 0 : (int)MIN(wait_ms, (uint64_t)limit_ms));
-    for (size_t i = 0; i < channels->count; i++)
-        channel_watch_again(&channels->items[i], watches[i]);
+    if (session->control->pending_size || due_ns <= now_ns)
+        return 0;
+    return (int)MIN((due_ns - now_ns) / MILLISECOND + 1, (uint64_t)limit_ms);
 }
 
-static bool set_enabled(struct director *director, bool enabled)
+void session_wait(struct session *session, struct pollfd *source_fds, size_t count, int limit_ms)
 {
-    director->enable_ns = NEVER;
-    if (director->status.disabled == enabled &&
-        !director->source.set_enabled(director->source.context, enabled))
+    const int own[] = {session->signals->fd, session->control->commands, session->alarm};
+    const size_t first_task = count + COUNT_OF(own);
+    const size_t total = first_task + session->attached.running.count;
+    AUTO_FREE struct pollfd *fds = xcalloc(total, sizeof *fds);
+
+    for (size_t i = 0; i < count; i++)
+        fds[i] = source_fds[i];
+    for (size_t i = count; i < total; i++) {
+        fds[i].fd =
+            i < first_task ? own[i - count] : session->attached.running.items[i - first_task].pidfd;
+        fds[i].events = POLLIN;
+    }
+    poll(fds, total, timeout_ms(session, limit_ms));
+    for (size_t i = 0; i < count; i++)
+        source_fds[i].revents = fds[i].revents;
+    for (size_t i = first_task; i < total; i++)
+        session->attached_may_have_ended |= fds[i].revents != 0;
+}
+
+void session_note_signal(struct session *session, struct delivered_signal signal)
+{
+    session->last_signal = signal;
+}
+
+struct stored_trigger session_crash_trigger(const struct session *session,
+                                            const struct recording_end *end)
+{
+    const struct delivered_signal *signal = &session->last_signal;
+    const bool is_noted = signal->number == end->signal && signal->tid == end->tid;
+
+    return (struct stored_trigger){
+        .cause = CAUSE_CRASH, .tid = end->tid, .time = is_noted ? signal->time : 0};
+}
+
+/* The first reason to stop is the reason that the file stores. */
+static void stop_with(struct session *session, struct recording_end end)
+{
+    if (!session->stop_is_ours)
+        session->end = end;
+    session->stop_is_ours = true;
+}
+
+static void stop_for(struct session *session, enum end_reason reason, enum end_limit limit)
+{
+    stop_with(session,
+              (struct recording_end){.reason = reason, .status = -1, .tid = -1, .limit = limit});
+}
+
+static bool set_enabled(struct session *session, bool enabled)
+{
+    session->enable_ns = NEVER;
+    if (session->status.disabled == enabled &&
+        !session->source->set_enabled(session->source_context, enabled))
         return false;
-    director->status.disabled = !enabled;
-    if (enabled)
-        note_enabled(director);
+    session->status.disabled = !enabled;
+    if (enabled) {
+        note_enabled(session);
+    } else if (session->source->feed_trigger) {
+        session->source->feed_trigger(session->source_context, &session->snapshots.trigger);
+        trigger_forget_calls(&session->snapshots.trigger);
+    }
     return true;
 }
 
-static bool take_snapshot(struct director *director, bool is_last)
-{
-    if (director->job->plan->context.mode != MODE_SNAPSHOT) {
-        problem_warning(
-            director->problems, NOWHERE, NULL,
-            "a snapshot was asked for, but all of the trace is being kept. Snapshots need -S");
-        return false;
-    }
-    director->source.take_snapshot(director->source.context,
-                                   options_of(director)->split.on && !is_last);
-    director->status.snapshots++;
-    return !director->file->failed;
-}
-
-static void obey(struct director *director, enum order order)
+static void handle_command(struct session *session, enum control_command command)
 {
     bool done = true;
 
-    if (order == ORDER_ENABLE || order == ORDER_DISABLE)
-        done = set_enabled(director, order == ORDER_ENABLE);
-    else if (order == ORDER_SNAPSHOT)
-        done = take_snapshot(director, false);
-    if (order == ORDER_STOP)
-        director->stop_is_ours = director->owes_reply = true;
-    else if (order != ORDER_NONE)
-        control_reply(director->control, done);
-}
-
-static bool target_has_ended(const struct target *target)
-{
-    array_each (id, &target->ids) {
-        if (!(target->kind == TARGET_PROCESSES ? process_has_ended(*id) : thread_has_ended(*id)))
-            return false;
+    if (command == CONTROL_ENABLE || command == CONTROL_DISABLE)
+        done = set_enabled(session, command == CONTROL_ENABLE);
+    else if (command == CONTROL_SNAPSHOT)
+        done = snapshots_take(session, (struct stored_trigger){.cause = CAUSE_CONTROL, .tid = -1});
+    if (command == CONTROL_STOP) {
+        stop_for(session, END_STOPPED, LIMIT_NONE);
+        session->owes_reply = true;
+    } else if (command != CONTROL_NONE) {
+        control_reply(session->control, done);
     }
-    return target->ids.count != 0;
 }
 
-static bool flush(struct director *director)
+static bool flush(struct session *session)
 {
-    const bool healthy = director->source.flush(director->source.context);
-    const uint64_t now_ns = monotonic_ns();
+    const bool healthy = session->source->flush(session->source_context);
+    const uint64_t now_ns = clock_monotonic_ns();
 
-    director->flush_ns = now_ns + MIN(now_ns - director->start_ns, FLUSH_INTERVAL);
-    director->status.elapsed_ms = (now_ns - director->start_ns) / MILLISECOND;
-    director->status.bytes = data_file_size(director->file);
-    director->job->view->show_status(&director->status, options_of(director));
-    director->stop_is_ours |= target_has_ended(&director->job->plan->target);
+    session->flush_ns = now_ns + MIN(now_ns - session->start_ns, FLUSH_INTERVAL);
+    session->status.elapsed_ms = (now_ns - session->start_ns) / MILLISECOND;
+    session->status.bytes = data_file_size(session->file);
+    session->view->show_status(&session->status, session->plan->options);
+    session->attached_may_have_ended = true; /* a thread has no pidfd */
     return healthy;
 }
 
-static bool snapshot_is_asked_for(struct director *director)
+/* A fatal signal that the source has seen tells more than /proc does, and tells it for certain. */
+static void add_noted_signal(const struct session *session, pid_t pid, struct recording_end *end)
 {
-    const bool by_signal = director->signals->wants_snapshot;
+    const struct delivered_signal *signal = &session->last_signal;
+    const bool is_unknown = end->reason == END_EXIT && end->status < 0;
 
-    director->signals->wants_snapshot = false;
-    return trigger_has_fired(&director->trigger) || by_signal;
+    if (signal->number && signal->pid == pid && (is_unknown || end->signal == signal->number))
+        *end = (struct recording_end){
+            .reason = END_SIGNAL, .status = -1, .signal = signal->number, .tid = signal->tid};
 }
 
-bool director_act(struct director *director)
+/* The other attached tasks would overwrite the trace of a task that has ended. */
+static void notice_ended_tasks(struct session *session)
 {
-    const uint64_t max_size = options_of(director)->max_size.value;
-    const uint64_t now_ns = monotonic_ns();
+    struct recording_end end;
+
+    session->attached_may_have_ended = false;
+    for (pid_t id;
+         !session->file->failed && (id = attached_take_ended(&session->attached, &end));) {
+        session->source->flush(session->source_context);
+        add_noted_signal(session, id, &end);
+        if (!session->attached.running.count)
+            stop_with(session, end);
+        else if (session->plan->context.mode == MODE_SNAPSHOT)
+            snapshots_take(session, end.reason == END_SIGNAL
+                                        ? session_crash_trigger(session, &end)
+                                        : (struct stored_trigger){.cause = CAUSE_END, .tid = id});
+    }
+}
+
+void session_rotate(struct session *session)
+{
+    if (session->source->rotate)
+        session->source->rotate(session->source_context);
+    else
+        data_file_rotate(session->file);
+}
+
+/* In snapshot mode, the file of --switch-output is switched after each snapshot. */
+static void handle_sigusr2(struct session *session)
+{
+    const struct plan *plan = session->plan;
+
+    if (plan->context.mode == MODE_SNAPSHOT || !plan->options->switch_output.on)
+        snapshots_take(session, (struct stored_trigger){.cause = CAUSE_SIGNAL, .tid = -1});
+    else if (!session->file->failed && flush(session))
+        session_rotate(session);
+}
+
+static void check_limits(struct session *session, uint64_t now_ns)
+{
+    const uint64_t max_size = session->plan->options->max_size.value;
+
+    if (now_ns >= session->stop_ns)
+        stop_for(session, END_LIMIT, LIMIT_DURATION);
+    if (max_size && data_file_size(session->file) >= max_size)
+        stop_for(session, END_LIMIT, LIMIT_SIZE);
+    if (snapshots_are_exhausted(session))
+        stop_for(session, END_LIMIT, LIMIT_SNAPSHOTS);
+}
+
+/* Returns false once the recording must end. The source deals with stop signals. */
+static bool do_due_work(struct session *session)
+{
+    const uint64_t now_ns = clock_monotonic_ns();
     eventfd_t alarms;
 
-    signals_collect(director->signals);
-    if (snapshot_is_asked_for(director))
-        take_snapshot(director, false);
-    if (!director->file->failed)
-        obey(director, control_next(director->control, director->problems));
-    if (now_ns >= director->enable_ns)
-        set_enabled(director, true);
-    if (director->file->failed ||
-        ((eventfd_read(director->alarm, &alarms) == 0 || now_ns >= director->flush_ns) &&
-         !flush(director)))
+    signals_collect(session->signals);
+    if (session->signals->wants_snapshot)
+        handle_sigusr2(session);
+    session->signals->wants_snapshot = false;
+    if (!session->file->failed)
+        snapshots_do_due_work(session);
+    if (!session->file->failed)
+        handle_command(session, control_next(session->control, session->problems));
+    if (now_ns >= session->enable_ns)
+        set_enabled(session, true);
+    if (session->file->failed ||
+        ((eventfd_read(session->alarm, &alarms) == 0 || now_ns >= session->flush_ns) &&
+         !flush(session)))
         return false;
-    if (director->problems->list.count)
-        director->job->view->show_problems(director->problems);
-    director->stop_is_ours |=
-        now_ns >= director->stop_ns || (max_size && data_file_size(director->file) >= max_size);
-    return !director->stop_is_ours;
+    if (session->attached_may_have_ended)
+        notice_ended_tasks(session);
+    if (session->problems->list.count)
+        session->view->show_problems(session->problems);
+    check_limits(session, now_ns);
+    return !session->stop_is_ours && !session->file->failed;
 }
 
-void director_end(struct director *director)
+/* A command that dies of the signal that also stopped auxcap, as with Ctrl-C, has not crashed. */
+static struct recording_end end_of_command(const struct session *session)
 {
-    const struct record_options *options = options_of(director);
-    const bool in_snapshots = director->job->plan->context.mode == MODE_SNAPSHOT;
+    const struct child *child = session->child;
+    const int stop = session->signals->stop;
 
-    director->job->view->show_status(NULL, options);
-    signals_collect(director->signals);
-    if (in_snapshots && !director->file->failed) {
-        if (snapshot_is_asked_for(director) || !director->status.snapshots ||
-            options->snapshot.at_exit)
-            take_snapshot(director, true);
-        else if (options->split.on)
-            data_file_discard(director->file); /* it has nothing but sideband */
-    }
-    if (director->trigger.has_lost_hits)
-        problem_warning(director->problems, options->snapshot_on.place, "snapshot_on",
-                        "calls came faster than they could be read, so some were missed. Name a "
-                        "rarer function");
-    if (!director->has_been_enabled)
-        problem_warning(director->problems, options->delay.place, "delay",
+    if (!child->ended || (stop && child->signal == stop))
+        return (struct recording_end){
+            .reason = END_STOPPED, .status = -1, .signal = stop, .tid = -1};
+    if (!child->signal)
+        return (struct recording_end){.reason = END_EXIT, .status = child->status, .tid = -1};
+
+    struct recording_end end = {.reason = END_SIGNAL,
+                                .status = -1,
+                                .signal = child->signal,
+                                .tid = child->leader_crashed ? child->pid : -1};
+    add_noted_signal(session, 0, &end);
+    return end;
+}
+
+/* The source has stopped. */
+static void end(struct session *session)
+{
+    const struct plan *plan = session->plan;
+
+    signals_collect(session->signals);
+    if (!session->stop_is_ours)
+        session->end = end_of_command(session);
+    if (plan->context.mode == MODE_SNAPSHOT && !session->file->failed)
+        snapshots_end(session, plan->target.ids.count && !session->attached.running.count);
+    if (session->snapshots.trigger.has_lost_hits)
+        problem_warning(session->problems, plan->options->snapshot_on.location, "snapshot_on",
+                        "calls came faster than they could be read, so some were missed. Choose a "
+                        "function that is called less often");
+    if (session->snapshots.trigger.has_missed_exec)
+        problem_warning(session->problems, plan->options->snapshot_on.location, "snapshot_on",
+                        "an exec removed the breakpoints, and calls may have been missed before "
+                        "they were set again. Run as root, or attach with --pid after the exec");
+    if (!session->has_been_enabled)
+        problem_warning(session->problems, plan->options->delay.location, "delay",
                         "the recording ended before tracing began");
-    trigger_free(&director->trigger);
+}
+
+bool session_record(struct session *session)
+{
+    if (!session->source->start(session->source_context))
+        return false;
+    /* Once the command runs, the oldest recording may go. A part of --split can still be undone. */
+    if (session->child->socket < 0 && !session->plan->options->split.on)
+        output_file_keep(&session->file->output);
+    attached_open(&session->attached, &session->plan->target);
+    begin(session);
+    while (do_due_work(session) && session->source->run(session->source_context))
+        ;
+
+    const bool has_started = session->source->stop(session->source_context);
+    session->view->show_status(NULL, session->plan->options);
+    if (has_started)
+        end(session);
+    trigger_free(&session->snapshots.trigger);
+    attached_close(&session->attached);
+    return has_started;
 }

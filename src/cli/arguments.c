@@ -1,14 +1,16 @@
+/* Parses a command's options and prints its help, both from the option table. */
 #include "src/cli/arguments.h"
 
 #include "config/options.h"
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
+#include "src/cli/perf_options.h"
 
 #include <getopt.h>
 
 enum { FIRST_LONG_CODE = 256 };
 
-option_table options_of(const struct command *command)
+option_table arguments_options_of(const struct command *command)
 {
     option_table table = {0};
 
@@ -26,17 +28,17 @@ option_table options_of(const struct command *command)
 
 static void show_help(const struct command *command, const option_table *table)
 {
-    struct out *out = &standard_output;
+    struct outbuf *out = &cli_stdout;
 
-    out_line(out, "Usage: auxcap %s [OPTIONS] %s", command->name, command->operands);
-    out_line(out, "%s.", command->summary);
-    out_text(out, "\nOptions:\n");
+    outbuf_line(out, "Usage: auxcap %s [OPTIONS] %s", command->name, command->operands);
+    outbuf_line(out, "%s.", command->summary);
+    outbuf_text(out, "\nOptions:\n");
     array_each (known, table) {
         const struct cli_option *option = &known->option;
         AUTO_FREE char *letter = option->letter ? xasprintf("-%c,", option->letter) : xstrdup("");
-        AUTO_FREE char *form = xasprintf("%s %s", option->name, text_or(option->argument, ""));
+        AUTO_FREE char *form = xasprintf("%s %s", option->name, option->argument ?: "");
 
-        out_line(out, "  %-3s %-25s %s", letter, form, option->help);
+        outbuf_line(out, "  %-3s %-25s %s", letter, form, option->help);
     }
 }
 
@@ -86,13 +88,29 @@ static int report_bad_option(const struct command *command, const option_table *
     struct suggestion suggestion = {.typed = typed};
 
     if (option && option->argument)
-        return usage_error(command, "%s needs a value: %s", option->name, option->argument);
+        return cli_usage_error(command, "%s needs a value: %s", option->name, option->argument);
     if (option)
-        return usage_error(command, "%s takes no value", option->name);
+        return cli_usage_error(command, "%s takes no value", option->name);
+    if (command->takes_record_options && perf_option_alternative(typed))
+        return cli_usage_error(command,
+                               "%s is an option of perf record that auxcap does not have. %s",
+                               typed, perf_option_alternative(typed));
     array_each (known, table)
         suggestion_offer(&suggestion, known->option.name);
-    return usage_error(command, "%s has no option %s. %s", command->name, typed,
-                       suggestion_advice(&suggestion, ""));
+    return cli_usage_error(command, "%s has no option %s. %s", command->name, typed,
+                           suggestion_advice(&suggestion, ""));
+}
+
+/* Adds the option once for its own value, and once for each further value that follows. */
+static void add_option(const struct command *command, struct given_option given, char **argv,
+                       struct arguments *arguments)
+{
+    *array_push(&arguments->options) = given;
+    while (command->is_further_value && argv[optind] &&
+           command->is_further_value(&given, argv[optind])) {
+        given.value = argv[optind++];
+        *array_push(&arguments->options) = given;
+    }
 }
 
 /* Returns STATUS_OK, or the status for bad usage. */
@@ -102,35 +120,39 @@ static int parse(const struct command *command, const option_table *table, int a
     const struct getopt_tables tables = make_getopt_tables(command, table);
     int status = STATUS_OK;
 
-    for (int code;
-         !status && (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+    /* It goes on after an error, because a later --json decides the form of the error. */
+    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
         const struct cli_option *option = find_option(table, code);
 
         if (option)
-            *array_push(&arguments->options) = (struct given_option){
-                option->name, (char)(code < FIRST_LONG_CODE ? code : 0), optarg};
-        else
+            add_option(command,
+                       (struct given_option){option->name,
+                                             (char)(code < FIRST_LONG_CODE ? code : 0), optarg},
+                       argv, arguments);
+        else if (!status)
             status = report_bad_option(command, table, argv[optind - 1]);
     }
     arguments->operands = argv + optind;
     if (!status && command->max_operands >= 0 && argc - optind > command->max_operands)
-        status = usage_error(command, "%s does not expect \"%s\"", command->name,
-                             arguments->operands[command->max_operands]);
+        status = cli_usage_error(command, "%s does not expect \"%s\"", command->name,
+                                 arguments->operands[command->max_operands]);
     free(tables.letters);
     free(tables.names);
     return status;
 }
 
-int run_command(const struct command *command, int argc, char **argv)
+int arguments_run_command(const struct command *command, int argc, char **argv)
 {
-    option_table table = options_of(command);
+    option_table table = arguments_options_of(command);
     struct arguments arguments = {.argv = argv};
     int status = parse(command, &table, argc - 1, argv + 1, &arguments);
 
-    if (!status && option_value(&arguments, "--help"))
+    if (!status && cli_option_value(&arguments, "--help"))
         show_help(command, &table);
     else if (!status)
         status = command->run(&arguments);
+    if (status && cli_option_value(&arguments, "--json"))
+        cli_write_json_failure();
     free(arguments.options.items);
     free(table.items);
     return status;

@@ -5,14 +5,14 @@
 
 struct known_option {
     struct cli_option option;
-    bool is_switch;    /* it also takes =on or =off, to override a profile */
+    bool is_switch;    /* the option also takes =on or =off, to override a profile */
     bool takes_suffix; /* its short form may have a value joined to it */
 };
 
 typedef ARRAY_OF(struct known_option) option_table;
 
 /* All of a command's options. The caller frees the items. */
-option_table options_of(const struct command *command);
+option_table arguments_options_of(const struct command *command);
 
 /* Parses the arguments after the command's name, and runs it or shows its help. */
-int run_command(const struct command *command, int argc, char **argv);
+int arguments_run_command(const struct command *command, int argc, char **argv);

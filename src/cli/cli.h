@@ -43,22 +43,28 @@ struct command {
     bool runs_a_command; /* options end at the first operand */
     int max_operands;    /* -1 for any number */
     int usage_status;
+    /* Whether the word after an option's value is a further value of the option. May be NULL. */
+    bool (*is_further_value)(const struct given_option *option, const char *word);
     int (*run)(const struct arguments *arguments);
 };
 
 extern const struct command list_command, check_command, record_command, summary_command,
-    dump_command, extract_command, repair_command;
+    calls_command, report_command, convert_command, dump_command, extract_command, repair_command,
+    archive_command;
 
-extern struct out standard_output, standard_error;
+extern struct outbuf cli_stdout, cli_stderr;
 
-/* The value of the last such option, "" if it takes none, or NULL if it was not given. */
-const char *option_value(const struct arguments *arguments, const char *name);
+/* The option's last value, "" if the option takes no value, or NULL if it was not given. */
+const char *cli_option_value(const struct arguments *arguments, const char *name);
 
-/* Prints them to standard error, in line order, and empties the list. */
-void show_problems(struct problems *problems);
+/* Prints the problems to standard error, in line order, and empties the list. */
+void cli_show_problems(struct problems *problems);
 
-/* The same, returning STATUS_FAILED if there was an error among them. */
-int conclude(struct problems *problems);
+/* Like cli_show_problems(). Returns STATUS_FAILED if there was an error, or else STATUS_OK. */
+int cli_finish(struct problems *problems);
 
-/* Returns the command's status for bad usage. */
-int usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);
+/* Writes the first error that was shown as a JSON document, unless there is other output. */
+void cli_write_json_failure(void);
+
+/* Prints the error and a pointer to --help, and returns the command's status for bad usage. */
+int cli_usage_error(const struct command *command, const char *format, ...) PRINTF_LIKE(2);

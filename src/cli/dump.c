@@ -1,49 +1,56 @@
-/* auxcap dump: a recording's packets. */
+/* auxcap dump: lists a recording's packets. */
 #include "src/report/dump.h"
 #include "pmu/base/number.h"
 #include "src/cli/open_recording.h"
+#include "src/cli/progress.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-static int look(struct recording *recording, const void *options, struct problems *problems)
+static int dump(struct recording *recording, const void *options, struct problems *problems)
 {
-    (void)problems;
-    if (!recording->chunks.count)
-        out_line(&standard_error, "%s holds no trace. \"auxcap summary\" shows what it has.",
-                 recording->input.name);
-    dump_recording(recording, options, &standard_output);
+    if (!recording->index.chunks.count)
+        outbuf_line(&cli_stderr,
+                    "%s holds no trace. \"auxcap summary\" shows what the file contains.",
+                    recording->input.file.name);
+    if (!dump_recording(recording, options, &cli_stdout))
+        problem_fail(
+            problems, recording->input.file.name,
+            "no packet is known to belong to the threads of --tid. \"auxcap summary\" lists "
+            "the threads. The threads in a per-CPU trace are known only with timestamps and "
+            "context switches, or with context IDs");
     return STATUS_OK;
-}
-
-/* Progress must not come between the lines, and a pipe may lead to a pager on the same screen. */
-static bool writes_to_a_file(void)
-{
-    struct stat status;
-
-    return fstat(standard_output.fd, &status) == 0 && !isatty(standard_output.fd) &&
-           (S_ISREG(status.st_mode) || S_ISCHR(status.st_mode));
 }
 
 static int run(const struct arguments *arguments)
 {
-    const char *cpu_list = option_value(arguments, "--cpu");
-    const char *limit = option_value(arguments, "--limit");
+    const char *cpu_list = cli_option_value(arguments, "--cpu");
+    const char *limit = cli_option_value(arguments, "--limit");
+    const char *tids = cli_option_value(arguments, "--tid");
+    const char *last = cli_option_value(arguments, "--last");
     struct cpuset cpus;
     struct dump_options options = {
         .cpus = cpu_list ? &cpus : NULL,
         .limit = UINT64_MAX,
-        .json = option_value(arguments, "--json"),
+        .json = cli_option_value(arguments, "--json"),
         .with_info = true,
     };
-    const struct reading reading = {&dump_command, .with_progress = writes_to_a_file(), &options,
-                                    look};
+    const struct reading_command reading = {&dump_command, .with_sideband = tids,
+                                            .with_progress = progress_is_apart_from_output(),
+                                            .context = &options, .process = dump};
 
     if (cpu_list && (!*cpu_list || !cpuset_parse(cpu_list, &cpus)))
-        return usage_error(&dump_command, "--cpu needs a list such as 0,2-3, not \"%s\"", cpu_list);
-    if (limit && !parse_number(limit, &options.limit))
-        return usage_error(&dump_command, "--limit needs a number, not \"%s\"", limit);
-    return with_recording(&reading, arguments);
+        return cli_usage_error(&dump_command, "--cpu needs a list such as 0,2-3, not \"%s\"",
+                               cpu_list);
+    if (limit && !number_parse(limit, &options.limit))
+        return cli_usage_error(&dump_command, "--limit needs a number, not \"%s\"", limit);
+    if (last && (!number_parse(last, &options.last) || !options.last))
+        return cli_usage_error(&dump_command, "--last needs a number above 0, not \"%s\"", last);
+
+    const int status =
+        tids && !cli_parse_tids(tids, &options.tids)
+            ? cli_usage_error(&dump_command, "--tid needs a list such as 1234,1240, not \"%s\"",
+                              tids)
+            : reading_command_run(&reading, arguments);
+    free(options.tids.items);
+    return status;
 }
 
 const struct command dump_command = {
@@ -53,6 +60,8 @@ const struct command dump_command = {
     .options =
         (const struct cli_option[]){
             {"--cpu", 'C', "LIST", "only these CPUs, such as 0,2-3"},
+            {"--tid", 't', "LIST", "only these threads, such as 1234,1240"},
+            {"--last", 0, "N", "only the last N packets"},
             {"--limit", 'n', "N", "stop after N packets"},
             RAW_OPTION,
             THREADS_OPTION,

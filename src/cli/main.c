@@ -1,8 +1,9 @@
+/* The entry point: selects the command, and checks that its output was written. */
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
-#include "src/os/privilege.h"
 #include "src/cli/arguments.h"
 #include "src/cli/complete/complete.h"
+#include "src/os/privilege.h"
 #include "src/version.h"
 
 #include <errno.h>
@@ -10,17 +11,18 @@
 #include <unistd.h>
 
 static const struct command *const commands[] = {
-    &list_command, &check_command,   &record_command, &summary_command,
-    &dump_command, &extract_command, &repair_command, NULL};
+    &list_command,    &check_command,  &record_command,  &summary_command,
+    &calls_command,   &report_command, &convert_command, &dump_command,
+    &extract_command, &repair_command, &archive_command, NULL};
 
-static void show_overview(struct out *out)
+static void show_overview(struct outbuf *out)
 {
-    out_text(out, "Usage: auxcap COMMAND [OPTIONS]\n"
-                  "Configure, check and record hardware trace, and look at it at once.\n"
-                  "\nCommands:\n");
+    outbuf_text(out, "Usage: auxcap COMMAND [OPTIONS]\n"
+                     "Configure, check and record hardware trace, and explain it.\n"
+                     "\nCommands:\n");
     for (size_t i = 0; commands[i]; i++)
-        out_line(out, "  %-9s %s", commands[i]->name, commands[i]->summary);
-    out_text(out, "\nSee \"auxcap COMMAND --help\" for its options, and \"man auxcap\".\n");
+        outbuf_line(out, "  %-9s %s", commands[i]->name, commands[i]->summary);
+    outbuf_text(out, "\nSee \"auxcap COMMAND --help\" for its options, and \"man auxcap\".\n");
 }
 
 static int dispatch(int argc, char **argv)
@@ -28,35 +30,37 @@ static int dispatch(int argc, char **argv)
     static char help_option[] = "--help";
 
     if (argc < 2) {
-        show_overview(&standard_error);
+        show_overview(&cli_stderr);
         return STATUS_USAGE;
     }
-    if (same_text(argv[1], "--version")) {
-        out_line(&standard_output, "auxcap " AUXCAP_VERSION);
+    if (streq(argv[1], "--version")) {
+        outbuf_line(&cli_stdout, "auxcap " AUXCAP_VERSION);
         return STATUS_OK;
     }
-    if (same_text(argv[1], "complete") && argc == 3)
-        return complete(commands, argv[2]);
-    if (same_text(argv[1], "help") && argc > 2) {
+    if (streq(argv[1], "complete") && (argc == 3 || argc == 4))
+        return complete_line(commands, argv[2], argv[argc - 1]);
+    if (streq(argv[1], "help") && argc > 2) {
         argv[1] = argv[2];
         argv[2] = help_option;
-    } else if (same_text(argv[1], "help") || same_text(argv[1], "--help") ||
-               same_text(argv[1], "-h")) {
-        show_overview(&standard_output);
+    } else if (streq(argv[1], "help") || streq(argv[1], "--help") || streq(argv[1], "-h")) {
+        show_overview(&cli_stdout);
         return STATUS_OK;
     }
 
     struct suggestion suggestion = {.typed = argv[1]};
     for (size_t i = 0; commands[i]; i++) {
-        if (same_text(argv[1], commands[i]->name))
-            return run_command(commands[i], argc, argv);
+        if (streq(argv[1], commands[i]->name))
+            return arguments_run_command(commands[i], argc, argv);
         suggestion_offer(&suggestion, commands[i]->name);
     }
-    return usage_error(NULL, "there is no command \"%s\". %s", argv[1],
-                       suggestion_advice(&suggestion, ""));
+    return cli_usage_error(NULL, "there is no command \"%s\". %s", argv[1],
+                           suggestion_advice(&suggestion, ""));
 }
 
-/* Otherwise a file that auxcap opens could take a closed stream's number, and get its messages. */
+/*
+ * Opens /dev/null on closed standard descriptors. Otherwise an output file could become descriptor
+ * 1 or 2, and messages would corrupt it.
+ */
 static void occupy_closed_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -69,17 +73,17 @@ int main(int argc, char **argv)
 {
     privileges_lower();
     occupy_closed_streams();
-    out_init(&standard_output, STDOUT_FILENO);
-    out_init(&standard_error, STDERR_FILENO);
+    outbuf_init(&cli_stdout, STDOUT_FILENO);
+    outbuf_init(&cli_stderr, STDERR_FILENO);
 
     int status = dispatch(argc, argv);
 
-    /* A reader that has seen enough is no failure. A full disk is. */
-    if (!out_flush(&standard_output) && standard_output.error != EPIPE) {
-        out_line(&standard_error, "auxcap: error: cannot write the output: %s",
-                 strerror(standard_output.error));
+    /* A closed pipe is not a failure, but any other write error is. */
+    if (!outbuf_flush(&cli_stdout) && cli_stdout.error != EPIPE) {
+        outbuf_line(&cli_stderr, "auxcap: error: cannot write the output: %s",
+                    strerror(cli_stdout.error));
         status = STATUS_FAILED;
     }
-    out_flush(&standard_error);
+    outbuf_flush(&cli_stderr);
     return status;
 }

@@ -1,59 +1,48 @@
+/* Parses --raw and --threads, and opens the recording for a command that reads it. */
 #include "src/cli/open_recording.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/cli/progress.h"
 #include "src/util/pool.h"
 
-#include <inttypes.h>
-#include <time.h>
-#include <unistd.h>
-
-enum { PROGRESS_DELAY_MS = 300, PROGRESS_PERIOD_MS = 100 };
-
-static struct {
-    uint64_t due_ms; /* 0 until the first call */
-    bool is_shown;
-} progress_line;
-
-bool show_progress(uint64_t done, uint64_t total)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-
-    const uint64_t now_ms = (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-    if (!progress_line.due_ms)
-        progress_line.due_ms = isatty(standard_error.fd) ? now_ms + PROGRESS_DELAY_MS : UINT64_MAX;
-    if (now_ms < progress_line.due_ms || done >= total)
-        return true;
-    progress_line.due_ms = now_ms + PROGRESS_PERIOD_MS;
-    progress_line.is_shown = true;
-    out_text(&standard_error, "\r");
-    out_format(&standard_error, "Reading: %2" PRIu64 "%% of %-12s", done * 100 / total,
-               size_text(total).text);
-    out_flush(&standard_error);
-    return true;
-}
-
-void hide_progress(void)
-{
-    if (progress_line.is_shown) {
-        out_text(&standard_error, "\r                                \r");
-        out_flush(&standard_error);
-    }
-    progress_line.is_shown = false;
-}
-
-/* By its name, since to load a locale takes longer than to sum up a small file. */
-bool locale_is_utf8(void)
+/* Checks the locale's name, because loading a locale takes longer than summarizing a small file. */
+bool cli_locale_is_utf8(void)
 {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
 
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *name = text_or(getenv(variables[i]), "");
+        const char *name = getenv(variables[i]) ?: "";
 
         if (*name)
             return strcasestr(name, "UTF-8") || strcasestr(name, "UTF8");
+    }
+    return false;
+}
+
+bool cli_check_code_directories(const struct command *command, const struct arguments *arguments)
+{
+    static const char *const options[] = {"--symfs", "--buildid-dir"};
+
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const char *path = cli_option_value(arguments, options[i]);
+
+        if (path && !file_is_directory(path)) {
+            cli_usage_error(command, "%s needs a directory, and \"%s\" is not one", options[i],
+                            path);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool cli_parse_tids(const char *text, word_list *tids)
+{
+    for (uint64_t tid; number_scan_digits(&text, 10, &tid) && tid <= INT32_MAX; text++) {
+        *array_push(tids) = tid;
+        if (*text != ',')
+            return !*text;
     }
     return false;
 }
@@ -67,16 +56,17 @@ static int report_unknown_family(const struct command *command, const char *name
             text_join(&known, ", ", "%s", (*decoder)->name);
     }
     if (decoder_by_name(name))
-        return usage_error(
-            command, "bare %s bytes cannot be read without the registers that a perf.data has",
+        return cli_usage_error(
+            command,
+            "raw %s bytes cannot be read without the register values that a perf.data file stores",
             name);
-    return usage_error(command, "--raw cannot read \"%s\". Valid values are: %s", name, known);
+    return cli_usage_error(command, "--raw cannot read \"%s\". Valid values are: %s", name, known);
 }
 
-int with_recording(const struct reading *reading, const struct arguments *arguments)
+int reading_command_run(const struct reading_command *reading, const struct arguments *arguments)
 {
-    const char *family = option_value(arguments, "--raw");
-    const char *threads_text = option_value(arguments, "--threads");
+    const char *family = cli_option_value(arguments, "--raw");
+    const char *threads_text = cli_option_value(arguments, "--threads");
     const struct decoder *raw = family ? decoder_by_name(family) : NULL;
     struct problems problems = {0};
     struct recording recording;
@@ -86,18 +76,22 @@ int with_recording(const struct reading *reading, const struct arguments *argume
     if (family && (!raw || raw->fragments))
         return report_unknown_family(reading->command, family);
     if (threads_text &&
-        (!parse_number(threads_text, &threads) || !threads || threads > THREAD_LIMIT))
-        return usage_error(reading->command, "--threads needs a number from 1 to %d, not \"%s\"",
-                           THREAD_LIMIT, threads_text);
+        (!number_parse(threads_text, &threads) || !threads || threads > POOL_THREAD_LIMIT))
+        return cli_usage_error(reading->command,
+                               "--threads needs a number from 1 to %d, not \"%s\"",
+                               POOL_THREAD_LIMIT, threads_text);
 
-    const struct reading_options options = {raw, (unsigned)threads, reading->with_sideband,
-                                            reading->with_progress ? show_progress : NULL};
-    if (recording_open(&recording, text_or(arguments->operands[0], DEFAULT_FILE), &options,
-                       &problems)) {
-        status = reading->look(&recording, reading->context, &problems);
+    const struct reading_options options = {.raw = raw,
+                                            .threads = (unsigned)threads,
+                                            .with_sideband = reading->with_sideband,
+                                            .samples = reading->samples,
+                                            .on_progress =
+                                                reading->with_progress ? progress_show : NULL};
+    if (recording_open(&recording, arguments->operands[0] ?: DEFAULT_FILE, &options, &problems)) {
+        status = reading->process(&recording, reading->context, &problems);
         recording_report(&recording, &problems);
     }
-    hide_progress();
+    progress_hide();
     recording_close(&recording);
-    return conclude(&problems) == STATUS_OK ? status : STATUS_FAILED;
+    return cli_finish(&problems) == STATUS_OK ? status : STATUS_FAILED;
 }

@@ -1,37 +1,41 @@
-/* What the commands that read a recording share. */
+/* The options and the steps that all commands that read a recording share. */
 #pragma once
 
 #include "src/cli/cli.h"
 #include "src/trace/recording.h"
 
-#define RAW_OPTION                                                               \
+#define RAW_OPTION                                                              \
+    {                                                                           \
+        "--raw", 0, "FAMILY", "FILE is raw trace of that family, not perf.data" \
+    }
+
+#define THREADS_OPTION                                                           \
     {                                                                            \
-        "--raw", 0, "FAMILY", "FILE is bare trace of that family, not perf.data" \
+        "--threads", 'j', "N", "decode on N threads (default: one for each CPU)" \
     }
 
-#define THREADS_OPTION                                                              \
-    {                                                                               \
-        "--threads", 'j', "N", "decode on N threads (one for each CPU unless told)" \
-    }
-
-struct reading {
+struct reading_command {
     const struct command *command;
     bool with_sideband;
+    struct sample_visitor samples; /* optional */
     bool with_progress;
     const void *context;
 
-    /* Returns the status, which counts if there was no error. */
-    int (*look)(struct recording *recording, const void *context, struct problems *problems);
+    /* Does the command's work. Returns the exit status, which applies if there was no error. */
+    int (*process)(struct recording *recording, const void *context, struct problems *problems);
 };
 
-/* Opens the file that the arguments name, looks at it, and reports. Returns the status. */
-int with_recording(const struct reading *reading, const struct arguments *arguments);
+/*
+ * Opens the file that the arguments name, calls process(), and reports problems. Returns the exit
+ * status.
+ */
+int reading_command_run(const struct reading_command *reading, const struct arguments *arguments);
 
-/* Shows how far a long reading has got, if standard error is a terminal. It always returns true. */
-bool show_progress(uint64_t done, uint64_t total);
-
-/* Takes that line off the screen again. */
-void hide_progress(void);
+/* Returns false, after a usage error, if --symfs or --buildid-dir names no directory. */
+bool cli_check_code_directories(const struct command *command, const struct arguments *arguments);
 
 /* Whether charts may use more than ASCII. */
-bool locale_is_utf8(void);
+bool cli_locale_is_utf8(void);
+
+/* Appends the IDs of a list such as "1234,1240". */
+bool cli_parse_tids(const char *text, word_list *tids);

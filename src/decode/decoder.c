@@ -1,3 +1,4 @@
+/* The table of decoders, and the helpers that the decoders share. */
 #include "src/decode/decoder.h"
 
 #include "pmu/base/number.h"
@@ -20,7 +21,7 @@ const struct decoder *const decoders[] = {&intel_pt_decoder,
 const struct decoder *decoder_by_name(const char *name)
 {
     for (const struct decoder *const *decoder = decoders; *decoder; decoder++) {
-        if (same_name((*decoder)->name, name))
+        if (text_same_name((*decoder)->name, name))
             return *decoder;
     }
     return NULL;
@@ -32,20 +33,21 @@ const struct decoder *decoder_by_type(uint32_t auxtrace_type, const char *pmu_na
         const char *prefix = (*decoder)->pmu_prefix;
 
         if ((*decoder)->auxtrace_type == auxtrace_type &&
-            (!prefix || !pmu_name || text_after(pmu_name, prefix)))
+            (!prefix || !pmu_name || startswith(pmu_name, prefix)))
             return *decoder;
     }
     return NULL;
 }
 
-const char *foreign_trace_title(uint32_t auxtrace_type)
+const char *decoder_foreign_title(uint32_t auxtrace_type)
 {
     static const char *const titles[] = {[5] = "s390 cpum_sf", [7] = "PowerPC vpa_dtl"};
 
     return auxtrace_type < COUNT_OF(titles) ? titles[auxtrace_type] : NULL;
 }
 
-size_t copy_info_names(const struct info_word *table, struct info_word *names, size_t count)
+size_t info_words_copy(const struct info_word_name *table, struct info_word_name *names,
+                       size_t count)
 {
     size_t copied = 0;
 
@@ -54,12 +56,12 @@ size_t copy_info_names(const struct info_word *table, struct info_word *names, s
     return copied;
 }
 
-void name_pmu_type(const word_list *words, struct info_word *names)
+void info_words_name_pmu_type(const word_list *words, struct info_word_name *names)
 {
-    copy_info_names((const struct info_word[]){{"PMU Type", false}, {0}}, names, words->count);
+    info_words_copy((const struct info_word_name[]){{"PMU Type", false}, {0}}, names, words->count);
 }
 
-struct packet_field text_field(const char *key, const char *text, size_t length)
+struct packet_field packet_field_text(const char *key, const char *text, size_t length)
 {
     struct packet_field field = {.key = key, .style = FIELD_TEXT};
 
@@ -67,9 +69,9 @@ struct packet_field text_field(const char *key, const char *text, size_t length)
     return field;
 }
 
-bool has_role(const char *role, const char *kind_name)
+bool packet_has_role(const char *role, const char *kind_name)
 {
-    AUTO_FREE char *patterns = xstrdup(text_or(role, ""));
+    AUTO_FREE char *patterns = xstrdup(role ?: "");
     char *rest = patterns;
 
     while (role && rest) {
@@ -79,10 +81,30 @@ bool has_role(const char *role, const char *kind_name)
     return false;
 }
 
-uint64_t clock_time(const struct tick_clock *clock, uint64_t ticks)
+/* Of the values that have the timestamp's low bits, the nearest to the reference. */
+static uint64_t restore_high_bits(const struct tick_clock *clock, uint64_t ticks)
+{
+    const unsigned missing = clock->missing_bits;
+
+    /* A reference below half of a timestamp's range means that the high bits are 0. */
+    if (!missing || !(clock->reference >> (63 - missing)))
+        return ticks;
+    return clock->reference +
+           (uint64_t)((int64_t)((ticks - clock->reference) << missing) >> missing);
+}
+
+uint64_t tick_clock_rough_ticks(const struct tick_clock *clock, uint64_t time)
+{
+    if (!time || !clock->multiplier || (int64_t)(time - clock->zero) < 0)
+        return 0;
+    return (time - clock->zero) / clock->multiplier << clock->shift % 64;
+}
+
+uint64_t tick_clock_time(const struct tick_clock *clock, uint64_t ticks)
 {
     const unsigned shift = clock->shift % 64;
 
+    ticks = restore_high_bits(clock, ticks);
     if (!clock->multiplier)
         return ticks;
     return clock->zero + (ticks >> shift) * clock->multiplier +

@@ -1,21 +1,14 @@
+/* Makes the line templates for the fast paths of dump. */
 #include "src/decode/dump_line.h"
 
-/* clang-format off */
-#define ROW(high) high "0" high "1" high "2" high "3" high "4" high "5" high "6" high "7" \
-                  high "8" high "9" high "a" high "b" high "c" high "d" high "e" high "f"
-
-const char hex_pairs[] = ROW("0") ROW("1") ROW("2") ROW("3") ROW("4") ROW("5") ROW("6") ROW("7")
-                         ROW("8") ROW("9") ROW("a") ROW("b") ROW("c") ROW("d") ROW("e") ROW("f");
-/* clang-format on */
-
-struct line_form line_form_of(const char *text, const char *end)
+struct line_template line_template_of(const char *text, const char *end)
 {
     const size_t length = (size_t)(end - text);
-    struct line_form form = {0};
+    struct line_template line = {0};
 
-    if (length <= sizeof form.text) {
-        memcpy(form.text, text, length);
-        form.length = (uint8_t)length;
+    if (length <= sizeof line.text) {
+        memcpy(line.text, text, length);
+        line.length = (uint8_t)length;
     }
-    return form;
+    return line;
 }

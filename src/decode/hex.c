@@ -1,4 +1,4 @@
-/* Stands in for the decoder of an unknown trace. Its "packets" are rows of bytes. */
+/* The fallback decoder for an unknown format. Its "packets" are rows of 16 bytes. */
 #include "src/decode/dump_line.h"
 
 enum { ROW_SIZE = 16 };
@@ -14,19 +14,22 @@ static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t positi
 
 static char *write_heading(char *out, uint64_t size)
 {
-    return write_size_heading(out, "AUX", size, false);
+    return dump_write_heading(out, "AUX", size, false);
 }
 
 static char *write_line(char *out, const struct packet *packet)
 {
-    return write_text(write_packet_bytes(out, packet, packet->size) - 1, "\n");
+    return write_text(dump_write_bytes(out, packet, packet->size) - 1, "\n");
 }
 
 const struct decoder hex_decoder = {
     .name = "hex",
-    .kind_names = (const char *const[]){"BAD", "PAD", "DATA", NULL},
-    .write_heading = write_heading,
-    .write_line = write_line,
-    .longest_packet = ROW_SIZE,
-    .next = next,
+    .packets =
+        {
+            .kind_names = (const char *const[]){"BAD", "PAD", "DATA", NULL},
+            .write_heading = write_heading,
+            .write_line = write_line,
+            .longest_packet = ROW_SIZE,
+            .next = next,
+        },
 };

@@ -3,8 +3,8 @@
  * subsample has fields; a field has an element for each CPU. Each element is a packet here.
  */
 #include "pmu/base/number.h"
-#include "src/decode/stats.h"
 #include "src/decode/dump_line.h"
+#include "src/decode/stats.h"
 
 #include <sys/param.h>
 
@@ -49,10 +49,10 @@ struct element {
 };
 
 struct state {
-    uint64_t size;     /* of the stream */
-    uint64_t position; /* from the header's first byte */
+    uint64_t size;     /* the size of the stream */
+    uint64_t position; /* counted from the first byte of the header */
     uint64_t gap;      /* bytes to skip before the next sample */
-    const char *fault;
+    const char *error;
     struct header header;
     uint32_t events[EVENT_LIMIT];
     struct element last, next;
@@ -78,8 +78,8 @@ static uint64_t sample_size(const struct header *header)
     return (uint64_t)header->subsample_size * header->subsamples;
 }
 
-/* Each test relies on the bounds that those before it have set. */
-static const char *find_fault(const struct header *header)
+/* Returns an error message or NULL. Each check relies on the bounds from the checks before it. */
+static const char *check_header(const struct header *header)
 {
     if (!header->event_count || header->event_count > EVENT_LIMIT)
         return "the number of events in its header is not from 1 to 240";
@@ -98,7 +98,7 @@ static const char *find_fault(const struct header *header)
 
 static uint32_t word_at(const uint8_t *bytes, size_t index)
 {
-    return (uint32_t)load_le(bytes + sizeof(uint32_t) * index, sizeof(uint32_t));
+    return (uint32_t)decode_load_le(bytes + sizeof(uint32_t) * index, sizeof(uint32_t));
 }
 
 static bool read_header(struct state *state, const uint8_t *bytes, size_t size,
@@ -110,8 +110,8 @@ static bool read_header(struct state *state, const uint8_t *bytes, size_t size,
     const struct header header = {word_at(bytes, 0), word_at(bytes, 1), word_at(bytes, 2),
                                   word_at(bytes, 3), word_at(bytes, 4), word_at(bytes, 5),
                                   word_at(bytes, 6)};
-    state->fault = find_fault(&header);
-    if (state->fault || size < header_size(&header))
+    state->error = check_header(&header);
+    if (state->error || size < header_size(&header))
         return false;
     state->header = header;
     for (size_t i = 0; i < header.event_count; i++)
@@ -120,7 +120,7 @@ static bool read_header(struct state *state, const uint8_t *bytes, size_t size,
     return true;
 }
 
-/* Returns whether a sample has ended. */
+/* Moves to the next element. Returns true at the end of a sample. */
 static bool advance(struct element *element, const struct header *header)
 {
     if (++element->index < header->cpus)
@@ -165,30 +165,30 @@ static bool next(void *stream, const uint8_t *bytes, size_t size, uint64_t posit
     struct state *state = stream;
 
     (void)position;
-    if (!state->fault && state->gap) {
+    if (!state->error && state->gap) {
         *packet = (struct packet){.kind = PACKET_PAD, .size = (uint32_t)MIN(size, state->gap)};
         state->gap -= packet->size;
-    } else if (!state->fault) {
+    } else if (!state->error) {
         const bool whole = state->position ? read_element(state, size, packet)
                                            : read_header(state, bytes, size, packet);
 
-        if (!whole && !state->fault)
+        if (!whole && !state->error)
             return false;
     }
-    if (state->fault)
+    if (state->error)
         *packet = (struct packet){.kind = PACKET_BAD, .size = (uint32_t)MIN(size, ROW_SIZE)};
     state->position += packet->size;
     return true;
 }
 
-static const char *get_fault(const void *stream)
+static const char *get_error(const void *stream)
 {
     const struct state *state = stream;
 
-    return !state->position && state->size ? "it ends inside its header" : state->fault;
+    return !state->position && state->size ? "it ends inside its header" : state->error;
 }
 
-/* The clusters take turns: CPUs 0, 8, 16 ... come first, then 1, 9, 17 ... */
+/* The clusters are interleaved: CPUs 0, 8, 16 ... come first, then 1, 9, 17 ... */
 static uint32_t cpu_of(const struct state *state)
 {
     const uint32_t clusters = state->header.cpus / CPUS_PER_CLUSTER;
@@ -206,10 +206,10 @@ static char *write_row(char *out, uint64_t offset, const uint8_t *bytes, size_t 
 {
     const struct packet row = {.bytes = bytes, .size = (uint32_t)size, .offset = offset};
 
-    return write_packet_bytes(out, &row, size) - 1;
+    return dump_write_bytes(out, &row, size) - 1;
 }
 
-static char *write_fact(char *out, const char *label, uint64_t value, bool hex)
+static char *write_property(char *out, const char *label, uint64_t value, bool hex)
 {
     out = write_text(write_text(out, ".  "), label);
     return write_text(hex ? write_0x(out, value) : write_decimal(out, value), "\n");
@@ -223,14 +223,14 @@ static char *write_header(char *out, const struct packet *packet)
     out = write_text(write_0x(write_text(out, ". ... Header: size "), packet->size), " bytes\n");
     for (size_t at = 0; at < packet->size; at += ROW_SIZE)
         out = write_text(write_row(out, at, packet->bytes + at, ROW_SIZE), "\n");
-    out = write_fact(out, "Auxtrace buffer max size: ", header->buffer_size, true);
-    out = write_fact(out, "Number of PMU counters in parallel: ", header->counters, false);
-    out = write_fact(out, "Number of monitored CPUs: ", header->cpus, false);
+    out = write_property(out, "Auxtrace buffer max size: ", header->buffer_size, true);
+    out = write_property(out, "Number of PMU counters in parallel: ", header->counters, false);
+    out = write_property(out, "Number of monitored CPUs: ", header->cpus, false);
     out = write_text(out,
                      header->compatible ? ".  Compatible mode: yes\n" : ".  Compatible mode: no\n");
-    out = write_fact(out, "Subsample size: ", header->subsample_size, true);
-    out = write_fact(out, "Number of subsamples per sample: ", header->subsamples, false);
-    out = write_fact(out, "Number of events: ", header->event_count, false);
+    out = write_property(out, "Subsample size: ", header->subsample_size, true);
+    out = write_property(out, "Number of subsamples per sample: ", header->subsamples, false);
+    out = write_property(out, "Number of events: ", header->event_count, false);
     for (uint32_t i = 0; i < header->event_count; i++) {
         out = write_spaces(write_text(out, ".  Event "), (size_t)(i < 10) + (i < 100));
         out = write_text(write_hex(write_text(write_decimal(out, i), ": 0x"), state->events[i], 4),
@@ -247,11 +247,11 @@ static char *write_element(char *out, const struct packet *packet)
 
     if (!element->field && !element->index) {
         if (!element->subsample)
-            out = write_fact(out, "Sample ", element->sample, false);
-        out = write_fact(out, "  Subsample ", element->subsample, false);
+            out = write_property(out, "Sample ", element->sample, false);
+        out = write_property(out, "  Subsample ", element->subsample, false);
     }
     out = write_text(write_hex(write_text(out, ".    "), state->position - packet->size, 8), ":  ");
-    out = write_hex(out, load_le(packet->bytes, packet->size), 2 * packet->size);
+    out = write_hex(out, decode_load_le(packet->bytes, packet->size), 2 * packet->size);
     out = write_text(write_spaces(out, LABEL_COLUMN - 2 * packet->size), kind_names[packet->kind]);
     if (packet->kind == EVENT)
         out = write_hex(write_text(out, " "), event_of(state), 4);
@@ -264,13 +264,13 @@ static char *write_line(char *out, const struct packet *packet)
     if (packet->kind == PACKET_PAD)
         return out;
     if (packet->kind == PACKET_BAD)
-        return write_text(write_packet_bytes(out, packet, ROW_SIZE), "Bad packet!\n");
+        return write_text(dump_write_bytes(out, packet, ROW_SIZE), "Bad packet!\n");
     return packet->kind == HEADER ? write_header(out, packet) : write_element(out, packet);
 }
 
 static char *write_heading(char *out, uint64_t size)
 {
-    return write_size_heading(out, "HISI PMCU", size, true);
+    return dump_write_heading(out, "HISI PMCU", size, true);
 }
 
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
@@ -280,30 +280,30 @@ static size_t get_fields(const struct packet *packet, struct packet_field *field
     size_t count = 0;
 
     if (packet->kind == HEADER) {
-        fields[count++] = decimal_field("buffer_size", header->buffer_size);
-        fields[count++] = decimal_field("counters", header->counters);
-        fields[count++] = decimal_field("monitored_cpus", header->cpus);
-        fields[count++] = decimal_field("compatible", header->compatible != 0);
-        fields[count++] = decimal_field("events", header->event_count);
+        fields[count++] = packet_field_decimal("buffer_size", header->buffer_size);
+        fields[count++] = packet_field_decimal("counters", header->counters);
+        fields[count++] = packet_field_decimal("monitored_cpus", header->cpus);
+        fields[count++] = packet_field_decimal("compatible", header->compatible != 0);
+        fields[count++] = packet_field_decimal("events", header->event_count);
         return count;
     }
-    fields[count++] = decimal_field("sample", state->last.sample);
-    fields[count++] = decimal_field("subsample", state->last.subsample);
-    fields[count++] = decimal_field("die_cpu", cpu_of(state));
-    fields[count++] = decimal_field("value", load_le(packet->bytes, packet->size));
+    fields[count++] = packet_field_decimal("sample", state->last.sample);
+    fields[count++] = packet_field_decimal("subsample", state->last.subsample);
+    fields[count++] = packet_field_decimal("die_cpu", cpu_of(state));
+    fields[count++] = packet_field_decimal("value", decode_load_le(packet->bytes, packet->size));
     if (packet->kind == EVENT)
-        fields[count++] = hex_field("event", event_of(state));
+        fields[count++] = packet_field_hex("event", event_of(state));
     return count;
 }
 
-static void glean(const struct packet *packet, struct gleanings *gleanings)
+static void collect(const struct packet *packet, struct segment_stats *stats)
 {
     const struct state *state = packet->state;
 
     if (packet->kind == CYCLES || (packet->kind == EVENT && event_of(state) != NULL_EVENT))
-        *array_push(&gleanings->readings) = (struct counter_reading){
+        *array_push(&stats->readings) = (struct counter_reading){
             packet->kind == EVENT ? event_of(state) : COUNTER_CYCLES, (uint16_t)cpu_of(state),
-            (uint16_t)state->header.cpus, state->last.sample, load_word(packet->bytes)};
+            (uint16_t)state->header.cpus, state->last.sample, decode_load_word(packet->bytes)};
 }
 
 const struct decoder hisi_pmcu_decoder = {
@@ -311,17 +311,23 @@ const struct decoder hisi_pmcu_decoder = {
     .title = "HiSilicon PMCU",
     .auxtrace_type = 7,
     .pmu_prefix = "hisi_pmcu", /* mainline Linux has since given the number to PowerPC */
-    .kind_names = kind_names,
-    .name_info = name_pmu_type,
-    .write_heading = write_heading,
-    .write_line = write_line,
-    .get_fields = get_fields,
-    .state_size = sizeof(struct state),
-    .longest_packet = PACKET_SIZE_LIMIT,
-    .one_heading = true,
-    .start = start,
-    .whole_words = true,
-    .next = next,
-    .get_fault = get_fault,
-    .glean = glean,
+    .name_info = info_words_name_pmu_type,
+    .packets =
+        {
+            .kind_names = kind_names,
+            .write_heading = write_heading,
+            .write_line = write_line,
+            .get_fields = get_fields,
+            .state_size = sizeof(struct state),
+            .longest_packet = PACKET_SIZE_LIMIT,
+            .one_heading = true,
+            .start = start,
+            .whole_words = true,
+            .next = next,
+            .get_error = get_error,
+        },
+    .stats =
+        {
+            .collect = collect,
+        },
 };

@@ -1,8 +1,8 @@
 /* HiSilicon PTT: an entry of four or eight words for each PCIe packet (TLP). */
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/decode/stats.h"
 #include "src/decode/dump_line.h"
+#include "src/decode/stats.h"
 
 enum {
     TLP = PACKET_FIRST_OWN_KIND,
@@ -29,7 +29,7 @@ static const struct entry_word long_words[] = {{1, "Prefix", "prefix"},
                                                {7, "Time", "time"},
                                                {0}};
 
-/* The first word of a short entry. perf 6.1 and 6.12 take these from the wrong end. */
+/* The fields in the first word of a 4DW entry. perf 6.1 and 6.12 read them in reverse bit order. */
 static const struct {
     const char *label;
     const char *key;
@@ -42,10 +42,10 @@ static const struct {
 
 static uint64_t word_at(const uint8_t *bytes, size_t index)
 {
-    return load_le(bytes + WORD * index, WORD);
+    return decode_load_le(bytes + WORD * index, WORD);
 }
 
-/* A long entry starts with a marker that is no valid start for a short one. */
+/* An 8DW entry starts with a marker that cannot start a 4DW entry. */
 static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t position,
                  struct packet *packet)
 {
@@ -60,7 +60,7 @@ static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t positi
 
 static char *write_word(char *out, const struct packet *packet, size_t index)
 {
-    out = write_offset(out, packet->offset + WORD * index);
+    out = dump_write_offset(out, packet->offset + WORD * index);
     for (size_t at = WORD * index; at < WORD * (index + 1); at++)
         out = at < packet->size ? write_text(write_hex(out, packet->bytes[at], 2), " ")
                                 : write_spaces(out, 3);
@@ -96,7 +96,7 @@ static char *write_line(char *out, const struct packet *packet)
 
 static char *write_heading(char *out, uint64_t size)
 {
-    return write_size_heading(out, "HISI PTT", size, false);
+    return dump_write_heading(out, "HISI PTT", size, false);
 }
 
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
@@ -104,9 +104,9 @@ static size_t get_fields(const struct packet *packet, struct packet_field *field
     size_t count = 0;
 
     for (; packet->size == SHORT_ENTRY && count < COUNT_OF(packed_fields); count++)
-        fields[count] = hex_field(packed_fields[count].key, packed_field(packet, count));
+        fields[count] = packet_field_hex(packed_fields[count].key, packed_field(packet, count));
     for (const struct entry_word *word = words_of(packet); word->label; word++)
-        fields[count++] = hex_field(word->key, word_at(packet->bytes, word->index));
+        fields[count++] = packet_field_hex(word->key, word_at(packet->bytes, word->index));
     return count;
 }
 
@@ -138,14 +138,14 @@ static const char *kind_name(uint64_t key)
     return key & 1 ? tlp_kinds[key / 2].with_data : tlp_kinds[key / 2].without_data;
 }
 
-static void glean(const struct packet *packet, struct gleanings *gleanings)
+static void collect(const struct packet *packet, struct segment_stats *stats)
 {
     enum { COMPLETION = 0x0a };
 
     if (packet->kind != TLP)
         return;
 
-    /* A short entry lacks the top bit of the format, and so has the rest one bit higher. */
+    /* A 4DW entry omits the top bit of the Fmt field, so the other fields are one bit higher. */
     const bool is_long = packet->size == LONG_ENTRY;
     const size_t header = is_long ? 2 : 0;
     const uint64_t first = word_at(packet->bytes, header) >> (is_long ? 0 : 1);
@@ -155,28 +155,29 @@ static void glean(const struct packet *packet, struct gleanings *gleanings)
 
     const uint64_t key = 2 * (uint64_t)(kind - tlp_kinds) + bits(first, 30, 30);
     const uint64_t ids = word_at(packet->bytes, header + (kind->type == COMPLETION ? 2 : 1));
-    note_hits(&gleanings->topics[KINDS],
-              same_text(kind_name(key), "reserved") ? 2 * COUNT_OF(tlp_kinds) - 1 : key, 1, 0);
-    note_hits(&gleanings->topics[REQUESTERS], bits(ids, 31, 16), 1, 0);
+    metric_counts_add(&stats->metrics[KINDS],
+                      streq(kind_name(key), "reserved") ? 2 * COUNT_OF(tlp_kinds) - 1 : key, 1, 0);
+    metric_counts_add(&stats->metrics[REQUESTERS], bits(ids, 31, 16), 1, 0);
 }
 
-static char *write_kind(char *out, uint64_t key, const struct trace_facts *facts)
+static char *write_kind(char *out, uint64_t key, const struct trace_info *info)
 {
-    (void)facts;
+    (void)info;
     return write_text(out, kind_name(key));
 }
 
-static char *write_requester(char *out, uint64_t id, const struct trace_facts *facts)
+static char *write_requester(char *out, uint64_t id, const struct trace_info *info)
 {
-    (void)facts;
+    (void)info;
     out = write_text(write_hex(out, bits(id, 15, 8), 2), ":");
     out = write_text(write_hex(out, bits(id, 7, 3), 2), ".");
     return write_hex(out, bits(id, 2, 0), 1);
 }
 
-static const struct topic topics[] = {
-    [KINDS] = {"tlp_kinds", "TLPs by kind", TOPIC_SHARES, false, write_kind},
-    [REQUESTERS] = {"requesters", "TLPs by requester", TOPIC_SHARES, false, write_requester},
+static const struct metric metrics[] = {
+    [KINDS] = {"tlp_kinds", "TLPs by kind", METRIC_SHARES, .write_label = write_kind},
+    [REQUESTERS] = {"requesters", "TLPs by requester", METRIC_SHARES,
+                    .write_label = write_requester},
     {0},
 };
 
@@ -184,16 +185,25 @@ const struct decoder hisi_ptt_decoder = {
     .name = "hisi_ptt",
     .title = "HiSilicon PTT",
     .auxtrace_type = 6,
-    .kind_names = (const char *const[]){"BAD", "PAD", "TLP", NULL},
-    .topics = topics,
-    .perf_command = "perf report -D",
-    .name_info = name_pmu_type,
-    .write_heading = write_heading,
-    .write_line = write_line,
-    .get_fields = get_fields,
-    .longest_packet = LONG_ENTRY,
-    .whole_words = true,
-    .next = next,
-    .find_sync = find_sync,
-    .glean = glean,
+    .name_info = info_words_name_pmu_type,
+    .packets =
+        {
+            .kind_names = (const char *const[]){"BAD", "PAD", "TLP", NULL},
+            .write_heading = write_heading,
+            .write_line = write_line,
+            .get_fields = get_fields,
+            .longest_packet = LONG_ENTRY,
+            .whole_words = true,
+            .next = next,
+            .find_sync = find_sync,
+        },
+    .stats =
+        {
+            .metrics = metrics,
+            .collect = collect,
+        },
+    .exports =
+        {
+            .perf_command = "perf report -D",
+        },
 };

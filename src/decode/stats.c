@@ -1,50 +1,52 @@
+/* Manages the memory of a segment's statistics, and holds their slow paths. */
 #include "src/decode/stats.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-void gleanings_clear(struct gleanings *gleanings, const struct topic *topics, uint64_t mark_stride)
+void segment_stats_clear(struct segment_stats *stats, const struct metric *metrics,
+                         uint64_t mark_stride)
 {
-    for (size_t i = 0; topics && topics[i].key; i++) {
-        if (!gleanings->topics[i].recent)
-            gleanings->topics[i].recent = xcalloc(1U << RECENT_BITS, sizeof(uint32_t));
-        gleanings->topics[i].count = 0;
+    for (size_t i = 0; metrics && metrics[i].key; i++) {
+        if (!stats->metrics[i].recent)
+            stats->metrics[i].recent = xcalloc(1U << METRIC_RECENT_BITS, sizeof(uint32_t));
+        stats->metrics[i].count = 0;
     }
-    memset(gleanings->packets, 0, sizeof gleanings->packets);
-    gleanings->readings.count = gleanings->marks.count = 0;
-    gleanings->overflows = gleanings->last.count = gleanings->next_mark = 0;
-    gleanings->mark_stride = mark_stride;
+    memset(stats->packets, 0, sizeof stats->packets);
+    stats->readings.count = stats->marks.count = 0;
+    stats->overflows = stats->padding_bytes = stats->last.count = stats->next_mark = 0;
+    stats->mark_stride = mark_stride;
 }
 
-void gleanings_free(struct gleanings *gleanings)
+void segment_stats_free(struct segment_stats *stats)
 {
-    for (size_t i = 0; i < TOPIC_LIMIT; i++) {
-        free(gleanings->topics[i].items);
-        free(gleanings->topics[i].recent);
+    for (size_t i = 0; i < METRIC_LIMIT; i++) {
+        free(stats->metrics[i].items);
+        free(stats->metrics[i].recent);
     }
-    free(gleanings->readings.items);
-    free(gleanings->marks.items);
+    free(stats->readings.items);
+    free(stats->marks.items);
 }
 
-void hits_grow(struct hits *hits)
+void metric_counts_grow(struct metric_counts *counts)
 {
-    hits->capacity = MAX(2 * hits->capacity, 256);
-    hits->items = xreallocarray(hits->items, hits->capacity, sizeof *hits->items);
+    counts->capacity = MAX(2 * counts->capacity, 256);
+    counts->items = xreallocarray(counts->items, counts->capacity, sizeof *counts->items);
 }
 
-void add_time_mark(struct gleanings *gleanings, uint64_t position)
+void segment_stats_add_mark(struct segment_stats *stats, uint64_t position)
 {
-    *array_push(&gleanings->marks) = (struct time_mark){
-        gleanings->last_ticks, position, losses_gleaned(gleanings), gleanings->last_beats};
-    gleanings->next_mark = position + gleanings->mark_stride;
+    *array_push(&stats->marks) = (struct time_mark){
+        stats->last_ticks, position, segment_stats_losses(stats), stats->last_mtc_count};
+    stats->next_mark = position + stats->mark_stride;
 }
 
-size_t last_target_count(const struct last_targets *last)
+size_t last_targets_count(const struct last_targets *last)
 {
-    return MIN(last->count, LAST_TARGET_LIMIT);
+    return (size_t)MIN(last->count, LAST_TARGET_LIMIT);
 }
 
-struct target last_target_at(const struct last_targets *last, size_t index)
+struct branch_target last_targets_at(const struct last_targets *last, size_t index)
 {
-    return last->items[(last->count - last_target_count(last) + index) % LAST_TARGET_LIMIT];
+    return last->items[(last->count - last_targets_count(last) + index) % LAST_TARGET_LIMIT];
 }

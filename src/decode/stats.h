@@ -1,68 +1,68 @@
 /*
- * What a summary learns from a stretch of trace, in terms that fit every format. A decoder names
- * its topics, such as branch targets or latencies, and notes hits on them. Stretches are gleaned
- * on their own and added up later, so they can be worked on side by side.
+ * The statistics of one segment of trace, in a form that fits every format. A decoder declares its
+ * metrics, such as branch targets or latency, and counts keys for each metric. Segments are
+ * collected in parallel, and the summary adds them up afterwards.
  */
 #pragma once
 
 #include "pmu/base/number.h"
 #include "src/decode/decoder.h"
+#include "src/util/top_counts.h"
 
 enum {
-    TOPIC_LIMIT = 6,
+    METRIC_LIMIT = 6,
     LAST_TARGET_LIMIT = 8,
-    LABEL_LIMIT = 64,
-    RECENT_BITS = 13,
+    METRIC_LABEL_LIMIT = 64,
+    METRIC_RECENT_BITS = 13,
 };
 
-enum topic_style {
-    TOPIC_SHARES,  /* how the hits divide among labelled keys */
-    TOPIC_RATES,   /* of a labelled key's hits, how many had weight 1 */
-    TOPIC_LATENCY, /* keys are cycles */
-    TOPIC_CODE,    /* keys are addresses of instructions */
-    TOPIC_DATA,    /* keys are other addresses */
+enum metric_style {
+    METRIC_SHARES,  /* each labelled key's share of the total count */
+    METRIC_RATES,   /* for each labelled key, the ratio of weight to count */
+    METRIC_LATENCY, /* keys are latencies in cycles */
+    METRIC_CODE,    /* keys are addresses of instructions */
+    METRIC_DATA,    /* keys are data addresses */
 };
 
-struct topic {
-    const char *key; /* in JSON */
+struct metric {
+    const char *key; /* the metric's name in JSON */
     const char *title;
-    enum topic_style style;
-    bool by_cycles; /* weights are cycles, and decide the order */
+    enum metric_style style;
+    bool by_cycles; /* the weights are cycles, and entries are sorted by weight */
 
-    /* For labelled keys. Returns the end of what it wrote. */
-    char *(*write_label)(char *out, uint64_t key, const struct trace_facts *facts);
+    /* Writes the label of a key, and returns the end of the text. NULL for numeric keys. */
+    char *(*write_label)(char *out, uint64_t key, const struct trace_info *info);
+
+    /* Optional, for keys whose meaning depends on the CPU. Returns the key to count instead. */
+    uint64_t (*qualify)(uint64_t key, const struct trace_info *info, int32_t cpu);
 };
 
-struct hit {
-    uint64_t key;
-    uint64_t count;
-    uint64_t weight;
-};
-
-/* A key can be in the list several times: only a recent entry is found again, which is quick. */
-struct hits {
-    struct hit *items;
+/*
+ * The counts of one metric. For speed only recent keys are merged, so a key can occur repeatedly.
+ */
+struct metric_counts {
+    struct key_count *items;
     uint32_t count;
     uint32_t capacity;
-    uint32_t *recent; /* by the hash of a key, an index that may be stale */
+    uint32_t *recent; /* maps the hash of a key to an index in `items`, which may be stale */
 };
 
-/* A timestamp, and how far the stretch had got. */
+/* A timestamp, with the segment's running counts at that timestamp. */
 struct time_mark {
     uint64_t ticks;
     uint64_t position; /* in the stream */
     uint64_t losses;
-    uint64_t beats;
+    uint64_t mtc_count;
 };
 
-struct target {
+struct branch_target {
     uint64_t address;
-    uint8_t kind; /* of the packet */
+    uint8_t kind; /* the kind of the packet */
 };
 
-/* The newest of `count` is at (count - 1) % LAST_TARGET_LIMIT. */
+/* A ring of the last branch targets. The newest is at (count - 1) % LAST_TARGET_LIMIT. */
 struct last_targets {
-    struct target items[LAST_TARGET_LIMIT];
+    struct branch_target items[LAST_TARGET_LIMIT];
     uint64_t count;
 };
 
@@ -76,90 +76,94 @@ struct counter_reading {
     uint64_t value;
 };
 
-struct gleanings {
-    uint64_t packets[PACKET_KIND_LIMIT]; /* by kind; for PACKET_BAD, bytes */
+struct segment_stats {
+    uint64_t packets[PACKET_KIND_LIMIT]; /* indexed by kind; PACKET_BAD counts bytes */
     uint64_t overflows;
-    struct hits topics[TOPIC_LIMIT];
+    uint64_t padding_bytes; /* between records; counted only for a format with a padding_remedy */
+    struct metric_counts metrics[METRIC_LIMIT];
     struct last_targets last;
     ARRAY_OF(struct counter_reading) readings;
 
-    ARRAY_OF(struct time_mark) marks; /* the first timestamp, then one every `mark_stride` bytes */
+    /* The first timestamp, then a timestamp every `mark_stride` bytes. */
+    ARRAY_OF(struct time_mark) marks;
     uint64_t mark_stride;
     uint64_t next_mark;
     uint64_t last_ticks;
-    uint64_t last_beats; /* that came before those */
+    uint64_t last_mtc_count; /* the number of MTC packets before the timestamp `last_ticks` */
 };
 
-/* Empties them, or prepares zeroed ones for use. */
-void gleanings_clear(struct gleanings *gleanings, const struct topic *topics, uint64_t mark_stride);
-void gleanings_free(struct gleanings *gleanings);
+/* Resets the statistics for a new segment. A zeroed struct needs this call before its first use. */
+void segment_stats_clear(struct segment_stats *stats, const struct metric *metrics,
+                         uint64_t mark_stride);
+void segment_stats_free(struct segment_stats *stats);
 
-/* The rare half of note_time(). */
-void add_time_mark(struct gleanings *gleanings, uint64_t position);
+/* The slow path of segment_stats_add_time(). */
+void segment_stats_add_mark(struct segment_stats *stats, uint64_t position);
 
-/* Makes room for more. */
-void hits_grow(struct hits *hits);
+/* Doubles the capacity. */
+void metric_counts_grow(struct metric_counts *counts);
 
-static inline uint32_t *recent_index(const struct hits *hits, uint64_t key)
+static inline uint32_t *metric_counts_recent(const struct metric_counts *counts, uint64_t key)
 {
-    return &hits->recent[slot_of(key, RECENT_BITS)];
+    return &counts->recent[hash_bucket(key, METRIC_RECENT_BITS)];
 }
 
-static inline void note_hits(struct hits *hits, uint64_t key, uint64_t count, uint64_t weight)
+static inline void metric_counts_add(struct metric_counts *counts, uint64_t key, uint64_t count,
+                                     uint64_t weight)
 {
-    uint32_t *index = recent_index(hits, key);
+    uint32_t *index = metric_counts_recent(counts, key);
 
-    if (*index < hits->count && hits->items[*index].key == key) {
-        hits->items[*index].count += count;
-        hits->items[*index].weight += weight;
+    if (*index < counts->count && counts->items[*index].key == key) {
+        counts->items[*index].count += count;
+        counts->items[*index].weight += weight;
         return;
     }
-    if (hits->count == hits->capacity)
-        hits_grow(hits);
-    *index = hits->count;
-    hits->items[hits->count++] = (struct hit){key, count, weight};
+    if (counts->count == counts->capacity)
+        metric_counts_grow(counts);
+    *index = counts->count;
+    counts->items[counts->count++] = (struct key_count){key, count, weight};
 }
 
-/* The same without a branch, which is quicker only where a key is as likely to be new as not. */
-static inline void note_scattered_hits(struct hits *hits, uint64_t key, uint64_t count,
-                                       uint64_t weight)
+/* A branchless metric_counts_add(), which is faster only if about half of the keys are new. */
+static inline void metric_counts_add_scattered(struct metric_counts *counts, uint64_t key,
+                                               uint64_t count, uint64_t weight)
 {
-    if (hits->count == hits->capacity)
-        hits_grow(hits);
+    if (counts->count == counts->capacity)
+        metric_counts_grow(counts);
 
-    uint32_t *recent = recent_index(hits, key);
-    struct hit *items = hits->items;
-    const uint32_t spare = hits->count;
-    items[spare] = (struct hit){.key = key};
+    uint32_t *recent = metric_counts_recent(counts, key);
+    struct key_count *items = counts->items;
+    const uint32_t spare = counts->count;
+    items[spare] = (struct key_count){.key = key};
 
     const uint32_t guess = *recent < spare ? *recent : spare;
     const uint32_t index = spare - (spare - guess) * (items[guess].key == key);
     *recent = index;
-    hits->count = spare + (index == spare);
+    counts->count = spare + (index == spare);
     items[index].count += count;
     items[index].weight += weight;
 }
 
-static inline void note_time(struct gleanings *gleanings, uint64_t ticks, uint64_t position,
-                             uint64_t beats)
+static inline void segment_stats_add_time(struct segment_stats *stats, uint64_t ticks,
+                                          uint64_t position, uint64_t mtc_count)
 {
-    gleanings->last_ticks = ticks;
-    gleanings->last_beats = beats;
-    if (position >= gleanings->next_mark)
-        add_time_mark(gleanings, position);
+    stats->last_ticks = ticks;
+    stats->last_mtc_count = mtc_count;
+    if (position >= stats->next_mark)
+        segment_stats_add_mark(stats, position);
 }
 
-static inline void note_last_target(struct last_targets *last, uint64_t address, uint8_t kind)
+static inline void last_targets_add(struct last_targets *last, uint64_t address, uint8_t kind)
 {
-    last->items[last->count++ % LAST_TARGET_LIMIT] = (struct target){address, kind};
+    last->items[last->count++ % LAST_TARGET_LIMIT] = (struct branch_target){address, kind};
 }
 
-/* How many are kept, and which of them that is, counting from the oldest. */
-size_t last_target_count(const struct last_targets *last);
-struct target last_target_at(const struct last_targets *last, size_t index);
+/* The number of targets in the ring, and the target at `index`, counting from the oldest. */
+size_t last_targets_count(const struct last_targets *last);
+struct branch_target last_targets_at(const struct last_targets *last, size_t index);
 
-/* Bad bytes and overflows. */
-static inline uint64_t losses_gleaned(const struct gleanings *gleanings)
+/* Returns the number of undecodable bytes plus the number of overflows. */
+static inline uint64_t segment_stats_losses(const struct segment_stats *stats)
 {
-    return gleanings->packets[PACKET_BAD] + gleanings->overflows;
+    return stats->packets[PACKET_BAD] + stats->overflows;
 }

@@ -1,15 +1,16 @@
+/* Calls perf_event_open(2) and mmap(2) with auxcap's capabilities raised. */
 #include "src/os/perf_event.h"
 
 #include "src/os/privilege.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-int open_event(const union event_attr *attr, pid_t pid, int cpu, int leader)
+int perf_event_open_attr(const union event_attr *attr, pid_t pid, int cpu, int leader)
 {
-    /* A kernel that finds the attr too large writes its own size into it. */
+    /* A kernel that finds the attr too large overwrites attr.size. */
     union event_attr copy = *attr;
 
     privileges_raise();
@@ -19,21 +20,30 @@ int open_event(const union event_attr *attr, pid_t pid, int cpu, int leader)
     return (int)fd;
 }
 
-void *map_ring(int fd, uint64_t offset, size_t size, bool overwrite)
+int perf_event_try(union event_attr attr, pid_t pid, int cpu)
 {
-    privileges_raise();
+    /* An older kernel accepts this size as long as the fields that it lacks are 0. */
+    attr.fields.size = sizeof attr;
+    attr.fields.disabled = 1;
 
-    /* Being writable is what tells the kernel not to overwrite what has not been read. */
-    void *address =
-        mmap(NULL, size, PROT_READ | (overwrite ? 0 : PROT_WRITE), MAP_SHARED, fd, (off_t)offset);
-    privileges_lower();
-    return address == MAP_FAILED ? NULL : address;
+    const int fd = perf_event_open_attr(&attr, pid, cpu, -1);
+    if (fd < 0)
+        return errno;
+    close(fd);
+    return 0;
 }
 
-uint64_t monotonic_ns(void)
+void *perf_event_mmap(int fd, uint64_t offset, uint64_t size, bool overwrite)
 {
-    struct timespec now;
+    if ((size_t)size != size) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    privileges_raise();
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    /* A writable mapping tells the kernel not to overwrite unread data. */
+    void *address = mmap(NULL, (size_t)size, PROT_READ | (overwrite ? 0 : PROT_WRITE), MAP_SHARED,
+                         fd, (off_t)offset);
+    privileges_lower();
+    return address == MAP_FAILED ? NULL : address;
 }

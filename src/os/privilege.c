@@ -1,3 +1,4 @@
+/* Reads, raises and drops capabilities with libcap. */
 #include "src/os/privilege.h"
 
 #include "pmu/base/alloc.h"
@@ -9,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef CAP_PERFMON
+#define CAP_PERFMON 38 /* Linux 5.8 */
+#endif
+
 static const cap_value_t useful[] = {CAP_PERFMON, CAP_SYS_ADMIN, CAP_IPC_LOCK, CAP_SYSLOG};
 
 static bool is_permitted(cap_t capabilities, cap_value_t capability)
@@ -19,17 +24,17 @@ static bool is_permitted(cap_t capabilities, cap_value_t capability)
            value == CAP_SET;
 }
 
-static bool in_first_user_namespace(void)
+static bool in_initial_user_namespace(void)
 {
-    const uint32_t its_fixed_inode = 0xeffffffd;
+    const uint32_t initial_namespace_inode = 0xeffffffd;
     struct stat status;
 
-    return stat("/proc/self/ns/user", &status) != 0 || status.st_ino == its_fixed_inode;
+    return stat("/proc/self/ns/user", &status) != 0 || status.st_ino == initial_namespace_inode;
 }
 
 struct privileges privileges_read(void)
 {
-    cap_t capabilities = in_first_user_namespace() ? cap_get_proc() : NULL;
+    cap_t capabilities = in_initial_user_namespace() ? cap_get_proc() : NULL;
     const bool sys_admin = is_permitted(capabilities, CAP_SYS_ADMIN);
     const struct privileges privileges = {
         .perfmon = sys_admin || is_permitted(capabilities, CAP_PERFMON),
@@ -52,7 +57,7 @@ static void set_effective(bool raised)
             if (is_permitted(capabilities, useful[i]))
                 cap_set_flag(capabilities, CAP_EFFECTIVE, 1, &useful[i], CAP_SET);
         }
-        /* If this fails, so does the call that needed it, and that one is explained. */
+        /* A failure here makes the privileged call fail, and that error is reported. */
         cap_set_proc(capabilities);
         cap_free(capabilities);
     }
@@ -69,7 +74,7 @@ void privileges_lower(void)
     set_effective(false);
 }
 
-FILE *privileged_fopen(const char *path)
+FILE *privileges_fopen(const char *path)
 {
     privileges_raise();
 
@@ -83,11 +88,13 @@ bool privileges_drop(void)
     if (geteuid() == 0)
         return true;
 
-    /* An empty set also clears the ambient capabilities, which exec would hand on. */
+    /* An empty set also clears the ambient capabilities, which exec would pass on. */
     cap_t none = cap_init();
     const bool dropped = none && cap_set_proc(none) == 0;
     cap_free(none);
 
-    /* File capabilities made this process undumpable, and events cannot be opened on one such. */
+    /*
+     * File capabilities made this process undumpable, and perf_event_open(2) refuses such a target.
+     */
     return dropped && prctl(PR_SET_DUMPABLE, 1) == 0;
 }

@@ -1,6 +1,6 @@
 /*
  * auxcap's own capabilities. When they come from the file or the ambient set, they are effective
- * only around the calls that need them. Root is left as it is.
+ * only around the calls that need them. Root's capabilities are never changed.
  */
 #pragma once
 
@@ -8,19 +8,19 @@
 #include <stdio.h>
 
 struct privileges {
-    bool perfmon; /* CAP_PERFMON, or CAP_SYS_ADMIN, which includes it */
+    bool perfmon; /* CAP_PERFMON, or the broader CAP_SYS_ADMIN */
     bool sys_admin;
     bool ipc_lock;
 };
 
-/* What auxcap can raise. Capabilities inside a user namespace mean nothing to perf events. */
+/* The permitted capabilities. Those inside a user namespace mean nothing to perf events. */
 struct privileges privileges_read(void);
 
 void privileges_raise(void);
 void privileges_lower(void);
 
-/* For reading. What a file in /proc shows is decided when it is opened. */
-FILE *privileged_fopen(const char *path);
+/* Opens a file for reading with capabilities raised, because /proc checks them at open time. */
+FILE *privileges_fopen(const char *path);
 
-/* For the command, before exec. False if something could not be dropped. */
+/* The command calls this before exec. Returns false if a capability could not be dropped. */
 bool privileges_drop(void);

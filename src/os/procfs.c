@@ -1,3 +1,4 @@
+/* Parses the files under /proc/PID. */
 #include "src/os/procfs.h"
 
 #include "pmu/base/alloc.h"
@@ -17,12 +18,12 @@ static int compare_pids(const void *left, const void *right)
 
 static pid_list numbers_in(const char *directory)
 {
-    string_list names = list_directory(directory);
+    string_list names = file_list_directory(directory);
     pid_list ids = {0};
     uint64_t id;
 
     array_each (name, &names) {
-        if (parse_number(*name, &id) && id <= INT_MAX)
+        if (number_parse(*name, &id) && id <= INT_MAX)
             *array_push(&ids) = (pid_t)id;
     }
     string_list_free(&names);
@@ -30,97 +31,165 @@ static pid_list numbers_in(const char *directory)
     return ids;
 }
 
-pid_list all_processes(void)
+pid_list procfs_processes(void)
 {
     return numbers_in("/proc");
 }
 
-pid_list process_threads(pid_t pid)
+pid_list procfs_threads(pid_t pid)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task", (int)pid);
 
     return numbers_in(path);
 }
 
-char *thread_read(pid_t tid, const char *name)
+char *procfs_read(pid_t tid, const char *name)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/%s", (int)tid, (int)tid, name);
 
-    return read_value(path);
+    return file_read_value(path);
 }
 
-/* What follows a label in the thread's status, which the caller frees; or NULL. */
-static const char *status_field(pid_t tid, const char *label, char **status)
+/* The text after a label in /proc/PID/status, or NULL. `status` may be NULL. */
+static const char *status_field(const char *status, const char *label)
 {
-    const char *found = (*status = thread_read(tid, "status")) ? strstr(*status, label) : NULL;
+    const char *found = status ? strstr(status, label) : NULL;
 
     return found ? found + strlen(label) : NULL;
 }
 
-pid_t process_of(pid_t tid)
+/* Returns 0 if the field is missing. */
+static uint64_t status_number(const char *status, const char *label, unsigned base)
 {
-    AUTO_FREE char *status = NULL;
-    const char *field = status_field(tid, "\nTgid:\t", &status);
-    uint64_t pid;
+    const char *field = status_field(status, label);
+    uint64_t value;
 
-    return field && scan_digits(&field, 10, &pid) ? (pid_t)pid : 0;
+    return field && number_scan_digits(&field, base, &value) ? value : 0;
 }
 
-bool thread_has_ended(pid_t tid)
+pid_t procfs_process_of(pid_t tid)
 {
-    AUTO_FREE char *status = NULL;
-    const char *state = status_field(tid, "\nState:\t", &status);
+    AUTO_FREE char *status = procfs_read(tid, "status");
+
+    return (pid_t)status_number(status, "\nTgid:\t", 10);
+}
+
+struct signal_masks procfs_signal_masks(pid_t tid)
+{
+    AUTO_FREE char *status = procfs_read(tid, "status");
+
+    return (struct signal_masks){status_number(status, "\nSigCgt:\t", 16),
+                                 status_number(status, "\nSigIgn:\t", 16)};
+}
+
+bool procfs_thread_has_ended(pid_t tid)
+{
+    AUTO_FREE char *status = procfs_read(tid, "status");
+    const char *state = status_field(status, "\nState:\t");
 
     return !state || *state == 'Z' || *state == 'X';
 }
 
-bool process_has_ended(pid_t pid)
+bool procfs_process_has_ended(pid_t pid)
 {
-    if (!thread_has_ended(pid))
+    if (!procfs_thread_has_ended(pid))
         return false;
 
-    pid_list threads = process_threads(pid);
+    pid_list threads = procfs_threads(pid);
     free(threads.items);
     return threads.count <= 1;
 }
 
 static bool scan_field(const char **cursor, unsigned base, uint64_t *value)
 {
-    const bool scanned = scan_digits(cursor, base, value);
+    const bool scanned = number_scan_digits(cursor, base, value);
 
     *cursor += **cursor != '\0';
     return scanned;
 }
 
-/* "TID (NAME) STATE", ten more fields, "UTIME STIME". The name can have any character. */
-struct thread_activity thread_activity(pid_t tid)
-{
-    enum { FIELDS_BEFORE_TIMES = 12 };
-    AUTO_FREE char *line = thread_read(tid, "stat");
-    const char *field = line ? strrchr(line, ')') : NULL;
-    const bool is_busy = field && (text_after(field, ") R") || text_after(field, ") D"));
-    uint64_t user, system;
+/* The fields of /proc/PID/stat, as proc(5) numbers them, and the bits of its flags. */
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_EXIT_CODE = 52
+};
+enum { PF_EXITING = 0x4, PF_DUMPCORE = 0x200 };
 
-    for (unsigned i = 0; field && i < FIELDS_BEFORE_TIMES; i++) {
+/* Returns 0 if the field is missing. Field 2 is the name, which can have any character. */
+static uint64_t stat_field(const char *line, unsigned number)
+{
+    const char *field = line ? strrchr(line, ')') : NULL;
+    uint64_t value;
+
+    for (unsigned i = 2; field && i < number; i++) {
         field = strchr(field, ' ');
         field = field ? field + 1 : NULL;
     }
-    if (!field || !scan_field(&field, 10, &user) || !scan_field(&field, 10, &system))
-        return (struct thread_activity){0};
-    return (struct thread_activity){is_busy, user + system};
+    return field && number_scan_digits(&field, 10, &value) ? value : 0;
+}
+
+struct process_exit procfs_exit(pid_t pid)
+{
+    AUTO_FREE char *line = procfs_read(pid, "stat");
+
+    return (struct process_exit){(int)stat_field(line, STAT_EXIT_CODE),
+                                 stat_field(line, STAT_FLAGS) & PF_DUMPCORE};
+}
+
+pid_t procfs_parent_of(pid_t pid)
+{
+    AUTO_FREE char *line = procfs_read(pid, "stat");
+
+    return (pid_t)stat_field(line, STAT_PARENT);
+}
+
+bool procfs_thread_is_alive(pid_t tid)
+{
+    AUTO_FREE char *line = procfs_read(tid, "stat");
+
+    return line && !(stat_field(line, STAT_FLAGS) & PF_EXITING);
+}
+
+struct thread_activity procfs_thread_activity(pid_t tid)
+{
+    AUTO_FREE char *line = procfs_read(tid, "stat");
+    const char *state = line ? strrchr(line, ')') : NULL;
+
+    return (struct thread_activity){
+        .is_busy = state && (startswith(state, ") R") || startswith(state, ") D")),
+        .ticks = stat_field(line, STAT_USER_TIME) + stat_field(line, STAT_SYSTEM_TIME),
+    };
+}
+
+/* The kernel writes a newline as \012, but does not escape a backslash. */
+static char *unescaped_path(const char *text)
+{
+    char *path = xstrdup(text);
+
+    if (!strstr(path, "\\012") || file_is_regular(path))
+        return path;
+    for (char *escape = path; (escape = strstr(escape, "\\012"));) {
+        *escape++ = '\n';
+        memmove(escape, escape + 3, strlen(escape + 3) + 1);
+    }
+    return path;
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE PATH" */
-bool code_mapping_parse(const char *line, struct code_mapping *mapping)
+static bool parse_mapping(const char *line, bool with_data, struct code_mapping *mapping)
 {
     uint64_t major, minor;
 
     *mapping = (struct code_mapping){0};
     if (!scan_field(&line, 16, &mapping->range.start) ||
-        !scan_field(&line, 16, &mapping->range.end) || strnlen(line, 5) < 5 || line[2] != 'x')
+        !scan_field(&line, 16, &mapping->range.end) || strnlen(line, 5) < 5 ||
+        (line[2] != 'x' && !with_data))
         return false;
-    mapping->protection =
-        (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) | PROT_EXEC;
+    mapping->protection = (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U) |
+                          (line[2] == 'x' ? PROT_EXEC : 0U);
     mapping->shared = line[3] == 's';
     line += strlen("rwxp ");
     if (!scan_field(&line, 16, &mapping->offset) || !scan_field(&line, 16, &major) ||
@@ -128,14 +197,24 @@ bool code_mapping_parse(const char *line, struct code_mapping *mapping)
         return false;
     mapping->major = (uint32_t)major;
     mapping->minor = (uint32_t)minor;
-    mapping->path = xstrdup(line + strspn(line, " "));
+    mapping->path = unescaped_path(line + strspn(line, " "));
     return true;
 }
 
-bool process_mappings(pid_t tid, code_mapping_list *mappings)
+bool code_mapping_parse(const char *line, struct code_mapping *mapping)
+{
+    return parse_mapping(line, false, mapping);
+}
+
+bool procfs_code_mappings(pid_t tid, code_mapping_list *mappings)
+{
+    return procfs_mappings(tid, false, mappings);
+}
+
+bool procfs_mappings(pid_t tid, bool with_data, code_mapping_list *mappings)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/maps", (int)tid);
-    FILE *file = privileged_fopen(path);
+    FILE *file = privileges_fopen(path);
     AUTO_FREE char *line = NULL;
     struct code_mapping mapping;
     size_t capacity = 0;
@@ -145,7 +224,7 @@ bool process_mappings(pid_t tid, code_mapping_list *mappings)
         return false;
     while (getline(&line, &capacity, file) > 0) {
         line[strcspn(line, "\n")] = '\0';
-        if (code_mapping_parse(line, &mapping))
+        if (parse_mapping(line, with_data, &mapping))
             *array_push(mappings) = mapping;
     }
     fclose(file);
@@ -159,16 +238,16 @@ void code_mappings_free(code_mapping_list *mappings)
     free(mappings->items);
 }
 
-uint64_t process_address_of(pid_t tid, const char *path, uint64_t offset)
+uint64_t procfs_address_of(pid_t tid, const char *path, uint64_t offset)
 {
-    AUTO_FREE char *root = xasprintf("/proc/%d/root", (int)process_of(tid));
-    const char *own_path = text_or(text_after(path, root), path);
+    AUTO_FREE char *root = xasprintf("/proc/%d/root", (int)procfs_process_of(tid));
+    const char *own_path = startswith(path, root) ?: path;
     code_mapping_list mappings;
     uint64_t address = 0;
 
-    process_mappings(tid, &mappings);
+    procfs_code_mappings(tid, &mappings);
     array_each (mapping, &mappings) {
-        if (same_text(mapping->path, own_path) &&
+        if (streq(mapping->path, own_path) &&
             offset - mapping->offset < mapping->range.end - mapping->range.start)
             address = mapping->range.start + (offset - mapping->offset);
     }

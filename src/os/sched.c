@@ -1,3 +1,4 @@
+/* Sets the calling thread's scheduling policy and CPU affinity. */
 #include "src/os/sched.h"
 
 #include "pmu/base/alloc.h"
@@ -30,7 +31,7 @@ static bool set_scheduling(struct scheduling wanted)
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
 }
 
-bool priority_raise(void)
+bool sched_raise_priority(void)
 {
     enum { SHORTEST_SLICE_NS = 100000 };
 
@@ -48,7 +49,7 @@ bool priority_raise(void)
            wanted.slice_ns == SHORTEST_SLICE_NS;
 }
 
-void priority_restore(void)
+void sched_restore_priority(void)
 {
     if (original.size)
         set_scheduling(original);
@@ -57,25 +58,34 @@ void priority_restore(void)
 static bool read_neighbours(int cpu, const char *list, struct cpuset *near)
 {
     AUTO_FREE char *path = xasprintf("/sys/devices/system/cpu/cpu%d/%s", cpu, list);
-    AUTO_FREE char *text = read_value(path);
+    AUTO_FREE char *text = file_read_value(path);
 
     return text && cpuset_parse(text, near);
 }
 
-/* Keeps to those that auxcap was given, as with taskset. The first thread never changes its own. */
-static void move_to(struct cpuset cpus)
+/*
+ * Stays within the CPUs that auxcap was given, as by taskset. The main thread never changes its
+ * affinity, so its mask still holds those CPUs.
+ */
+static struct cpuset allowed_cpus(void)
 {
     struct cpuset allowed = {0};
 
     /* A cpu_set_t is a plain bitmap too. */
-    if (sched_getaffinity(getpid(), sizeof allowed, (cpu_set_t *)&allowed) != 0)
-        return;
+    sched_getaffinity(getpid(), sizeof allowed, (cpu_set_t *)&allowed);
+    return allowed;
+}
+
+static void move_to(struct cpuset cpus)
+{
+    const struct cpuset allowed = allowed_cpus();
+
     cpuset_intersect(&cpus, &allowed);
     if (cpuset_count(&cpus))
         sched_setaffinity(0, sizeof cpus, (cpu_set_t *)&cpus);
 }
 
-static struct cpuset just(int cpu)
+static struct cpuset single_cpu_set(int cpu)
 {
     struct cpuset set = {0};
 
@@ -83,9 +93,9 @@ static struct cpuset just(int cpu)
     return set;
 }
 
-void move_near(int cpu)
+void sched_move_near(int cpu)
 {
-    const struct cpuset own = just(cpu);
+    const struct cpuset own = single_cpu_set(cpu);
     struct cpuset near;
 
     if (read_neighbours(cpu, "cache/index3/shared_cpu_list", &near) ||
@@ -95,7 +105,22 @@ void move_near(int cpu)
     }
 }
 
-void move_onto(int cpu)
+void sched_move_off(const struct cpuset *cpus)
 {
-    move_to(just(cpu));
+    struct cpuset others = allowed_cpus();
+
+    cpuset_remove(&others, cpus);
+    move_to(others);
+}
+
+bool sched_may_use(int cpu)
+{
+    const struct cpuset allowed = allowed_cpus();
+
+    return cpuset_has(&allowed, cpu);
+}
+
+void sched_move_onto(int cpu)
+{
+    move_to(single_cpu_set(cpu));
 }

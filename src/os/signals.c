@@ -1,3 +1,4 @@
+/* Blocks signals during a recording, and reads them from a signalfd. */
 #include "src/os/signals.h"
 
 #include <sys/signalfd.h>
@@ -20,10 +21,10 @@ bool signals_begin(struct signals *signals)
     sigaddset(&set, SIGTERM);
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGUSR2);
-    /* These two would kill auxcap where the failing write alone lets it finish the file. */
+    /* These two would kill auxcap. With them blocked, the write fails and the file is finished. */
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGXFSZ);
-    if (!is_ignored(SIGHUP)) /* as nohup leaves it */
+    if (!is_ignored(SIGHUP)) /* nohup ignores SIGHUP */
         sigaddset(&set, SIGHUP);
 
     /* An ignored SIGCHLD would discard the command's exit status. */
@@ -46,6 +47,15 @@ void signals_collect(struct signals *signals)
     }
 }
 
+bool signals_want_stop(const struct signals *signals)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+           sigismember(&pending, SIGHUP) || signals->stop;
+}
+
 void signals_restore(const struct signals *signals)
 {
     sigaction(SIGCHLD, &signals->original_sigchld, NULL);
@@ -58,7 +68,7 @@ void signals_end(struct signals *signals)
         signals_collect(signals);
         close(signals->fd);
     }
-    /* One that was meant for the recording must not kill the look at it. */
+    /* A late SIGUSR2 that was meant for the recording must not kill auxcap during the summary. */
     signal(SIGUSR2, SIG_IGN);
     signals_restore(signals);
 }

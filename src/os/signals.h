@@ -8,18 +8,21 @@ struct signals {
     int fd;
     sigset_t original_mask;
     struct sigaction original_sigchld;
-    int stop;           /* the last signal that asked for a stop, or 0 */
-    bool from_terminal; /* so the command has had it as well */
+    _Atomic int stop;   /* the last signal that asked for a stop, or 0 */
+    bool from_terminal; /* the command got the signal too */
     bool wants_snapshot;
 };
 
 bool signals_begin(struct signals *signals);
 
-/* Takes in the signals that have arrived. */
+/* Reads the pending signals into `signals`. */
 void signals_collect(struct signals *signals);
 
-/* Back to how auxcap was started. The command calls this before exec. */
+/* Whether a signal asks for a stop, collected or not. Any thread may call this. */
+bool signals_want_stop(const struct signals *signals);
+
+/* Restores the signal state that auxcap started with. The command calls this before exec. */
 void signals_restore(const struct signals *signals);
 
-/* Discards what is pending, then restores. */
+/* Discards the pending signals, then calls signals_restore(). */
 void signals_end(struct signals *signals);

@@ -1,3 +1,4 @@
+/* Decompresses COMPRESSED records with zstd, and splits the result into records. */
 #include "src/perfdata/decompress.h"
 
 #include <string.h>
@@ -8,32 +9,34 @@
  */
 enum {
     BYTES_PER_BYTE = 4096,
-    FREE_RECORDS = 4096, /* beyond one for each byte */
-    ROOM = 4 * RECORD_SIZE_LIMIT,
+    FREE_RECORDS = 4096, /* allowed on top of one record per compressed byte */
+    BUFFER_SIZE = 4 * RECORD_SIZE_LIMIT,
 };
 
 #ifdef HAVE_ZSTD
 
 #include <zstd.h>
 
-/* False if there is no more to be had. */
-static bool expand(struct expander *expander)
+/* Returns false if the compressed record is used up. */
+static bool decompress_more(struct decompressor *decompressor)
 {
-    if (!expander->stream) {
-        expander->stream = ZSTD_createDStream();
-        expander->bytes = xreallocarray(NULL, ROOM, 1);
+    if (!decompressor->stream) {
+        decompressor->stream = ZSTD_createDStream();
+        decompressor->bytes = xreallocarray(NULL, BUFFER_SIZE, 1);
     }
-    expander->end -= expander->start;
-    memmove(expander->bytes, expander->bytes + expander->start, expander->end);
-    expander->start = 0;
+    decompressor->end -= decompressor->start;
+    memmove(decompressor->bytes, decompressor->bytes + decompressor->start, decompressor->end);
+    decompressor->start = 0;
 
-    ZSTD_inBuffer from = {expander->packed.bytes, expander->packed.left, 0};
-    ZSTD_outBuffer to = {expander->bytes + expander->end, ROOM - expander->end, 0};
-    if (!expander->stream || ZSTD_isError(ZSTD_decompressStream(expander->stream, &to, &from)))
-        expander->fault = "they are damaged";
-    take_bytes(&expander->packed, from.pos);
-    expander->end += to.pos;
-    expander->expanded_bytes += to.pos;
+    ZSTD_inBuffer from = {decompressor->compressed.bytes, decompressor->compressed.left, 0};
+    ZSTD_outBuffer to = {decompressor->bytes + decompressor->end, BUFFER_SIZE - decompressor->end,
+                         0};
+    if (!decompressor->stream ||
+        ZSTD_isError(ZSTD_decompressStream(decompressor->stream, &to, &from)))
+        decompressor->fault = "they are damaged";
+    cursor_take(&decompressor->compressed, from.pos);
+    decompressor->end += to.pos;
+    decompressor->decompressed_bytes += to.pos;
     return from.pos || to.pos;
 }
 
@@ -44,9 +47,9 @@ static void free_stream(void *stream)
 
 #else
 
-static bool expand(struct expander *expander)
+static bool decompress_more(struct decompressor *decompressor)
 {
-    expander->fault = "this auxcap was built without zstd (libzstd-dev)";
+    decompressor->fault = "this auxcap was built without zstd (libzstd-dev)";
     return false;
 }
 
@@ -57,59 +60,61 @@ static void free_stream(void *stream)
 
 #endif
 
-void expander_feed(struct expander *expander, const struct record *record)
+void decompressor_feed(struct decompressor *decompressor, const struct record *record)
 {
     struct cursor body = record->body;
 
-    /* The newer kind is padded, and so says how long its data is. */
-    expander->packed =
-        record->type == RECORD_COMPRESSED2 ? take_bytes(&body, take_u64(&body)) : body;
-    expander->offset = record->offset;
-    expander->packed_bytes += expander->packed.left;
+    /* COMPRESSED2 is padded, so it starts with the size of its data. */
+    decompressor->compressed =
+        record->type == RECORD_COMPRESSED2 ? cursor_take(&body, cursor_take_u64(&body)) : body;
+    decompressor->offset = record->offset;
+    decompressor->compressed_bytes += decompressor->compressed.left;
     if (body.overrun)
-        expander->fault = "they are damaged";
+        decompressor->fault = "they are damaged";
 }
 
-static bool take_record(struct expander *expander, struct record *record)
+static bool take_record(struct decompressor *decompressor, struct record *record)
 {
-    if (expander->end - expander->start < sizeof(struct perf_event_header))
+    if (decompressor->end - decompressor->start < sizeof(struct perf_event_header))
         return false;
 
-    struct cursor rest = {expander->bytes + expander->start, expander->end - expander->start,
-                          expander->packed.swapped, false};
-    *record = (struct record){.offset = expander->offset};
-    record->type = take_u32(&rest);
-    record->misc = take_u16(&rest);
+    struct cursor rest = {decompressor->bytes + decompressor->start,
+                          decompressor->end - decompressor->start, decompressor->compressed.swapped,
+                          false};
+    *record = (struct record){.offset = decompressor->offset};
+    record->type = cursor_take_u32(&rest);
+    record->misc = cursor_take_u16(&rest);
 
-    const uint16_t size = take_u16(&rest);
+    const uint16_t size = cursor_take_u16(&rest);
     if (size < sizeof(struct perf_event_header))
-        expander->fault = "they are damaged";
-    record->body = take_bytes(&rest, size - sizeof(struct perf_event_header));
+        decompressor->fault = "they are damaged";
+    record->body = cursor_take(&rest, size - sizeof(struct perf_event_header));
     if (rest.overrun)
         return false;
-    expander->start += size;
-    expander->records++;
+    decompressor->start += size;
+    decompressor->records++;
     return true;
 }
 
-bool expander_next(struct expander *expander, struct record *record)
+bool decompressor_next(struct decompressor *decompressor, struct record *record)
 {
-    if (expander->records > expander->packed_bytes + FREE_RECORDS ||
-        expander->expanded_bytes > expander->packed_bytes * BYTES_PER_BYTE + ROOM)
-        expander->fault = "they expand to more than any recording does";
-    while (!expander->fault) {
-        if (take_record(expander, record))
+    if (decompressor->records > decompressor->compressed_bytes + FREE_RECORDS ||
+        decompressor->decompressed_bytes >
+            decompressor->compressed_bytes * BYTES_PER_BYTE + BUFFER_SIZE)
+        decompressor->fault = "they expand by an implausible factor";
+    while (!decompressor->fault) {
+        if (take_record(decompressor, record))
             return true;
-        if (expander->fault || !expand(expander))
+        if (decompressor->fault || !decompress_more(decompressor))
             break;
     }
     return false;
 }
 
-void expander_close(struct expander *expander)
+void decompressor_close(struct decompressor *decompressor)
 {
-    if (!expander->fault && expander->start != expander->end)
-        expander->fault = "the last of them is cut short";
-    free_stream(expander->stream);
-    free(expander->bytes);
+    if (!decompressor->fault && decompressor->start != decompressor->end)
+        decompressor->fault = "the last of them is cut short";
+    free_stream(decompressor->stream);
+    free(decompressor->bytes);
 }

@@ -1,28 +1,31 @@
 /*
- * The records that `perf record -z` packs. All of a file's compressed records make one zstd stream,
- * and a record inside can run on from one of them to the next.
+ * Reads the records that `perf record -z` compresses. All of a file's COMPRESSED records form one
+ * zstd stream, and an inner record can span two of them.
  */
 #pragma once
 
 #include "src/perfdata/reader.h"
 
-/* A zeroed one is ready for use. */
-struct expander {
-    const char *fault; /* why no more can be expanded */
+/* A zeroed struct is ready for use. */
+struct decompressor {
+    const char *fault; /* why decompression stopped, or NULL */
 
     void *stream;
-    struct cursor packed; /* what is left of the compressed record */
+    struct cursor compressed; /* what is left of the compressed record */
     uint8_t *bytes;
-    size_t start, end; /* of those that are expanded, but not yet read */
+    size_t start, end; /* of the decompressed bytes that are still unread */
     uint64_t offset;
-    uint64_t packed_bytes, expanded_bytes, records;
+    uint64_t compressed_bytes, decompressed_bytes, records;
 };
 
-/* Takes a COMPRESSED or COMPRESSED2 record, whose body must last until it is used up. */
-void expander_feed(struct expander *expander, const struct record *record);
+/* Takes a COMPRESSED or COMPRESSED2 record, whose body must stay valid until the next feed. */
+void decompressor_feed(struct decompressor *decompressor, const struct record *record);
 
-/* False when it needs to be fed. The record has the offset of the one that completed it. */
-bool expander_next(struct expander *expander, struct record *record);
+/*
+ * Returns false when more input is needed. The record gets the file offset of the COMPRESSED record
+ * that completed it.
+ */
+bool decompressor_next(struct decompressor *decompressor, struct record *record);
 
-/* Sets the fault if the last record is not whole. */
-void expander_close(struct expander *expander);
+/* Frees the decompressor, and sets its error if the last record is incomplete. */
+void decompressor_close(struct decompressor *decompressor);

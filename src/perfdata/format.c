@@ -1,3 +1,4 @@
+/* The names of the record types. */
 #include "src/perfdata/format.h"
 
 #include <stddef.h>

@@ -1,7 +1,9 @@
 /* The layout of perf.data, beyond what <linux/perf_event.h> gives. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include "src/os/perf_event.h"
+#include "src/util/build_id.h"
+
 #include <stdint.h>
 
 #define PERF_FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
@@ -12,10 +14,9 @@ enum {
     RECORD_SIZE_LIMIT = UINT16_MAX,
     STRING_ALIGNMENT = 64,
     FEATURE_BITS = 256,
-    BUILD_ID_LIMIT = 20,
 };
 
-/* Types that tools add to the kernel's PERF_RECORD_*. They have no trailer. */
+/* Types that tools add to the kernel's PERF_RECORD_*. These records have no sample_id. */
 enum tool_record {
     RECORD_ATTR = 64,
     RECORD_TRACING_DATA = 66,
@@ -34,6 +35,7 @@ enum tool_record {
 };
 
 enum feature {
+    FEATURE_TRACING_DATA = 1,
     FEATURE_BUILD_ID = 2,
     FEATURE_HOSTNAME = 3,
     FEATURE_OSRELEASE = 4,
@@ -45,9 +47,17 @@ enum feature {
     FEATURE_TOTAL_MEM = 10,
     FEATURE_CMDLINE = 11,
     FEATURE_EVENT_DESC = 12,
+    FEATURE_NUMA_TOPOLOGY = 14,
+    FEATURE_BRANCH_STACK = 15,
     FEATURE_PMU_MAPPINGS = 16,
+    FEATURE_GROUP_DESC = 17,
     FEATURE_AUXTRACE = 18,
-    FEATURE_KNOWN_LIMIT = 32,
+    FEATURE_STAT = 19,
+    FEATURE_MEM_TOPOLOGY = 22,
+    FEATURE_CLOCKID = 23,
+    FEATURE_DIR_FORMAT = 24,
+    FEATURE_COMPRESSED = 27,
+    FEATURE_CLOCK_DATA = 29,
 };
 
 enum { EVENT_UPDATE_NAME = 2 };
@@ -67,7 +77,7 @@ struct file_header {
     uint64_t features[FEATURE_BITS / 64];
 };
 
-/* The trace follows the record, and header.size does not count it. */
+/* The trace follows the record, and header.size does not include the trace. */
 struct auxtrace_record {
     struct perf_event_header header;
     uint64_t size;      /* with zero padding to RECORD_ALIGNMENT */
@@ -78,22 +88,6 @@ struct auxtrace_record {
     int32_t cpu;
     uint32_t reserved;
 };
-
-/* Room for the newest attr, whatever the age of the system's header. */
-union event_attr {
-    struct perf_event_attr fields;
-    uint64_t words[18];
-};
-
-enum { ATTR_SIZE_WITHOUT_CONFIG3 = 128 };
-
-/* Where config, config1 ... config4 lie in `words`. */
-static inline unsigned attr_config_index(unsigned word)
-{
-    static const unsigned char indices[] = {1, 7, 8, 16, 17};
-
-    return indices[word];
-}
 
 /* The name that perf gives the type, such as "MMAP2", or NULL. */
 const char *record_type_name(uint32_t type);

@@ -1,3 +1,4 @@
+/* Reads the input with pread(2), after spooling a pipe to a temporary file. */
 #include "src/perfdata/input.h"
 
 #include "pmu/base/file.h"
@@ -11,13 +12,15 @@
 
 static const char *spool_directory(void)
 {
-    return text_or(secure_getenv("TMPDIR"), "/tmp");
+    return secure_getenv("TMPDIR") ?: "/tmp";
 }
 
 static bool fail_to_spool(const struct input *input, int error, struct problems *problems)
 {
-    return fail(problems, input->name, "cannot copy it to %s: %s. Set TMPDIR to a place with room",
-                spool_directory(), strerror(error));
+    return problem_fail(
+        problems, input->name,
+        "cannot copy it to %s: %s. Set TMPDIR to a directory with enough free space",
+        spool_directory(), strerror(error));
 }
 
 bool input_open_spool(struct input *input, const char *name, struct problems *problems)
@@ -31,7 +34,7 @@ bool input_open_spool(struct input *input, const char *name, struct problems *pr
 bool input_append(struct input *input, const void *bytes, size_t size)
 {
     if (!input->error)
-        input->error = write_all(input->fd, bytes, size);
+        input->error = file_write_all(input->fd, bytes, size);
     input->size += input->error ? 0 : size;
     return !input->error;
 }
@@ -45,7 +48,7 @@ static bool copy_all(int from, struct input *to, struct problems *problems)
         if (!input_append(to, block, (size_t)got))
             return fail_to_spool(to, to->error, problems);
     }
-    return got == 0 || fail(problems, to->name, "cannot read it: %s", strerror(errno));
+    return got == 0 || problem_fail(problems, to->name, "cannot read it: %s", strerror(errno));
 }
 
 /* What a trace means can depend on records that follow it, so a pipe has to be read twice. */
@@ -64,28 +67,39 @@ static bool prepare(struct input *input, struct problems *problems)
     struct stat status;
 
     if (input->fd < 0 || fstat(input->fd, &status) != 0)
-        return fail(problems, input->name, "cannot open it: %s", strerror(errno));
+        return problem_fail(problems, input->name, "cannot open it: %s", strerror(errno));
     if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) {
         if (!spool(input, problems))
             return false;
     } else if (!S_ISREG(status.st_mode)) {
-        return fail(problems, input->name, "this is a %s. Name a file, or give one through a pipe",
-                    S_ISDIR(status.st_mode) ? "directory" : "device");
+        return problem_fail(
+            problems, input->name,
+            "this is a %s. Name a regular file, or pass the recording through a pipe",
+            S_ISDIR(status.st_mode) ? "directory" : "device");
     }
     input->size = (uint64_t)MAX(lseek(input->fd, 0, SEEK_END), 0);
     return true;
 }
 
-bool input_open(struct input *input, const char *path, struct problems *problems)
+static bool open_with(struct input *input, const char *name, int fd, struct problems *problems)
 {
-    if (same_text(path, "-"))
-        *input = (struct input){"standard input", fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), 0, 0};
-    else
-        *input = (struct input){path, open(path, O_RDONLY | O_CLOEXEC), 0, 0};
+    *input = (struct input){name, fd, 0, 0};
     if (prepare(input, problems))
         return true;
     input_close(input);
     return false;
+}
+
+bool input_open_descriptor(struct input *input, const char *name, int fd, struct problems *problems)
+{
+    return open_with(input, name, fcntl(fd, F_DUPFD_CLOEXEC, 0), problems);
+}
+
+bool input_open(struct input *input, const char *path, struct problems *problems)
+{
+    if (streq(path, "-"))
+        return input_open_descriptor(input, "standard input", STDIN_FILENO, problems);
+    return open_with(input, path, open(path, O_RDONLY | O_CLOEXEC), problems);
 }
 
 void input_close(struct input *input)
@@ -127,7 +141,7 @@ const uint8_t *input_view(struct input *input, struct window *window, uint64_t o
         window->bytes = xreallocarray(NULL, INPUT_WINDOW, 1);
     if (offset < window->offset || offset + size > window->offset + window->size) {
         window->offset = offset;
-        window->size = MIN(MAX(size, wanted), input->size - offset);
+        window->size = (size_t)MIN(MAX(size, wanted), input->size - offset);
         if (!input_read(input, offset, window->bytes, window->size)) {
             window->size = 0;
             return NULL;

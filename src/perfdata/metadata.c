@@ -1,14 +1,18 @@
+/* Collects a file's events and host properties from its header and its records. */
 #include "src/perfdata/metadata.h"
 
 #include "pmu/base/number.h"
+#include "pmu/base/text.h"
 
 #include <endian.h>
 #include <string.h>
 
 enum {
+    INHERIT_BIT = 1,
     EXCLUDE_KERNEL_BIT = 5,
+    FREQUENCY_BIT = 10,
     SAMPLE_ID_ALL_BIT = 18,
-    PMU_LIMIT = 4096, /* more than any machine has, and it bounds the search for one */
+    PMU_LIMIT = 4096, /* more than any machine has; bounds the lookup time */
 };
 
 /* Compilers fill bit-fields from the low end on little-endian machines, else from the high end. */
@@ -23,25 +27,29 @@ void metadata_add_event(struct metadata *metadata, struct cursor attr, struct cu
 {
     struct file_event *event = array_push(&metadata->events);
 
-    event->type = take_u32(&attr);
-    take_u32(&attr); /* size */
-    event->config = take_u64(&attr);
-    take_u64(&attr); /* period */
-    event->sample_type = take_u64(&attr);
-    event->read_format = take_u64(&attr);
+    event->type = cursor_take_u32(&attr);
+    cursor_take_u32(&attr); /* size */
+    event->config = cursor_take_u64(&attr);
+    event->period = cursor_take_u64(&attr);
+    event->sample_type = cursor_take_u64(&attr);
+    event->read_format = cursor_take_u64(&attr);
 
-    const uint64_t flags = take_u64(&attr);
+    const uint64_t flags = cursor_take_u64(&attr);
+    event->period = attr_flag(flags, FREQUENCY_BIT, attr.swapped) ? 1 : event->period;
+    event->inherits = attr_flag(flags, INHERIT_BIT, attr.swapped);
     event->excludes_kernel = attr_flag(flags, EXCLUDE_KERNEL_BIT, attr.swapped);
-    event->has_trailers = attr_flag(flags, SAMPLE_ID_ALL_BIT, attr.swapped);
+    event->sample_id_all = attr_flag(flags, SAMPLE_ID_ALL_BIT, attr.swapped);
 
     /* An older attr ends before some of these, which then read as 0. */
-    take_bytes(&attr, 3 * sizeof(uint64_t)); /* wake-up and breakpoint type, config1, config2 */
-    event->branch_type = take_u64(&attr);
-    event->user_registers = take_u64(&attr);
-    take_u64(&attr); /* stack size and clock */
-    event->interrupt_registers = take_u64(&attr);
+    cursor_take(&attr, 2 * sizeof(uint64_t)); /* wake-up and breakpoint type, config1 */
+    event->config2 = cursor_take_u64(&attr);
+    event->branch_type = cursor_take_u64(&attr);
+    event->user_registers = cursor_take_u64(&attr);
+    cursor_take_u64(&attr); /* stack size and clock */
+    event->interrupt_registers = cursor_take_u64(&attr);
     while (ids.left >= sizeof(uint64_t))
-        *array_push(&metadata->ids) = (struct event_id){take_u64(&ids), metadata->events.count - 1};
+        *array_push(&metadata->ids) =
+            (struct event_id){cursor_take_u64(&ids), metadata->events.count - 1};
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -51,16 +59,15 @@ static int compare_ids(const void *left, const void *right)
 
 struct file_event *metadata_find_event(struct metadata *metadata, uint64_t id)
 {
-    /* Sorting again only after a doubling keeps a file that interleaves attrs from taking ages. */
+    /* Sorting only after a doubling keeps the time bounded if attrs and lookups alternate. */
     if (metadata->ids.count >= 2 * metadata->sorted_ids) {
         array_sort(&metadata->ids, compare_ids);
         metadata->sorted_ids = metadata->ids.count;
     }
-    if (!metadata->sorted_ids)
-        return NULL;
 
-    const struct event_id *found = bsearch(&(struct event_id){.id = id}, metadata->ids.items,
-                                           metadata->sorted_ids, sizeof *found, compare_ids);
+    const struct event_id *found =
+        array_search_equal(metadata->ids.items, metadata->sorted_ids, sizeof *found,
+                           &(struct event_id){.id = id}, compare_ids);
     return found ? &metadata->events.items[found->event] : NULL;
 }
 
@@ -72,49 +79,49 @@ static void replace(char **text, char *replacement)
 
 static void read_event_names(struct metadata *metadata, struct cursor body)
 {
-    const uint32_t count = take_u32(&body);
-    const uint32_t attr_size = take_u32(&body);
+    const uint32_t count = cursor_take_u32(&body);
+    const uint32_t attr_size = cursor_take_u32(&body);
 
     for (size_t i = 0; i < count && i < metadata->events.count && body.left; i++) {
-        take_bytes(&body, attr_size);
+        cursor_take(&body, attr_size);
 
-        const uint64_t id_count = take_u32(&body);
-        replace(&metadata->events.items[i].name, take_string(&body));
-        take_bytes(&body, id_count * sizeof(uint64_t));
+        const uint64_t id_count = cursor_take_u32(&body);
+        replace(&metadata->events.items[i].name, feature_take_string(&body));
+        cursor_take(&body, id_count * sizeof(uint64_t));
     }
 }
 
 static void read_pmu_mappings(struct metadata *metadata, struct cursor body)
 {
-    for (uint32_t count = take_u32(&body); count && body.left && metadata->pmus.count < PMU_LIMIT;
-         count--) {
+    for (uint32_t count = cursor_take_u32(&body);
+         count && body.left && metadata->pmus.count < PMU_LIMIT; count--) {
         struct pmu_mapping *mapping = array_push(&metadata->pmus);
 
-        mapping->type = take_u32(&body);
-        mapping->name = take_string(&body);
+        mapping->type = cursor_take_u32(&body);
+        mapping->name = feature_take_string(&body);
     }
 }
 
 static void read_build_id(struct metadata *metadata, struct cursor body)
 {
-    take_u32(&body); /* pid */
+    cursor_take_u32(&body); /* pid */
 
-    const struct cursor id = take_bytes(&body, round_up(BUILD_ID_LIMIT, RECORD_ALIGNMENT));
+    const struct cursor id = cursor_take(&body, round_up(BUILD_ID_LIMIT, RECORD_ALIGNMENT));
     if (body.left) {
         struct identified_file *file = array_push(&metadata->build_ids);
 
-        memcpy(file->id.bytes, id.bytes, BUILD_ID_LIMIT);
+        file->id = build_id_from_padded(id.bytes);
         file->path = cursor_text(body);
     }
 }
 
-/* The section is a run of the records that a pipe has. */
+/* The section is a sequence of BUILD_ID records, as in the pipe format. */
 static void read_build_ids(struct metadata *metadata, struct cursor body)
 {
     while (body.left) {
-        take_bytes(&body, offsetof(struct perf_event_header, size));
-        read_build_id(metadata,
-                      take_bytes(&body, take_u16(&body) - sizeof(struct perf_event_header)));
+        cursor_take(&body, offsetof(struct perf_event_header, size));
+        read_build_id(metadata, cursor_take(&body, cursor_take_u16(&body) -
+                                                       sizeof(struct perf_event_header)));
     }
 }
 
@@ -128,13 +135,13 @@ bool metadata_wants(uint64_t feature)
 void metadata_add_feature(struct metadata *metadata, uint64_t feature, struct cursor body)
 {
     if (feature == FEATURE_ARCH)
-        replace(&metadata->arch, take_string(&body));
+        replace(&metadata->arch, feature_take_string(&body));
     else if (feature == FEATURE_HOSTNAME)
-        replace(&metadata->hostname, take_string(&body));
+        replace(&metadata->hostname, feature_take_string(&body));
     else if (feature == FEATURE_OSRELEASE)
-        replace(&metadata->kernel, take_string(&body));
+        replace(&metadata->kernel, feature_take_string(&body));
     else if (feature == FEATURE_CPUID)
-        replace(&metadata->cpuid, take_string(&body));
+        replace(&metadata->cpuid, feature_take_string(&body));
     else if (feature == FEATURE_BUILD_ID)
         read_build_ids(metadata, body);
     else if (feature == FEATURE_EVENT_DESC)
@@ -143,54 +150,52 @@ void metadata_add_feature(struct metadata *metadata, uint64_t feature, struct cu
         read_pmu_mappings(metadata, body);
 }
 
-static void read_attr_record(struct metadata *metadata, struct cursor body)
-{
-    struct cursor peek = body;
-
-    take_u32(&peek);
-
-    const uint32_t size = take_u32(&peek);
-    const struct cursor attr = take_bytes(&body, size ? size : PERF_ATTR_SIZE_VER0);
-    if (attr.left >= PERF_ATTR_SIZE_VER0)
-        metadata_add_event(metadata, attr, body);
-}
-
 static void read_event_update(struct metadata *metadata, struct cursor body)
 {
-    const uint64_t what = take_u64(&body);
-    struct file_event *event = metadata_find_event(metadata, take_u64(&body));
+    const uint64_t update_type = cursor_take_u64(&body);
+    struct file_event *event = metadata_find_event(metadata, cursor_take_u64(&body));
 
-    if (event && what == EVENT_UPDATE_NAME)
+    if (event && update_type == EVENT_UPDATE_NAME)
         replace(&event->name, cursor_text(body));
+    else
+        annotations_add(&metadata->annotations, update_type, body);
 }
 
 void metadata_add_record(struct metadata *metadata, uint32_t type, struct cursor body)
 {
-    if (type == RECORD_ATTR) {
-        read_attr_record(metadata, body);
+    struct cursor attr, ids;
+
+    if (type == RECORD_ATTR && attr_record_parse(body, &attr, &ids)) {
+        metadata_add_event(metadata, attr, ids);
     } else if (type == RECORD_EVENT_UPDATE) {
         read_event_update(metadata, body);
     } else if (type == RECORD_BUILD_ID) {
         read_build_id(metadata, body);
     } else if (type == RECORD_FEATURE) {
-        const uint64_t feature = take_u64(&body);
+        const uint64_t feature = cursor_take_u64(&body);
 
         metadata_add_feature(metadata, feature, body);
     }
 }
 
-struct trailer metadata_trailer(struct metadata *metadata, struct cursor body)
+struct sample_id metadata_sample_id(struct metadata *metadata, struct cursor body)
 {
     const struct file_event *event = metadata->events.items;
 
-    /* Events may differ in their trailers only if each trailer ends in its event's id. */
+    /* Events may differ in their sample_id fields only if each sample_id ends in the event's id. */
     if (event && (event->sample_type & PERF_SAMPLE_IDENTIFIER)) {
-        const struct file_event *owner =
-            metadata_find_event(metadata, trailer_of(body, PERF_SAMPLE_IDENTIFIER).id);
+        const struct file_event *identified =
+            metadata_find_event(metadata, sample_id_parse(body, PERF_SAMPLE_IDENTIFIER).id);
 
-        event = owner ? owner : event;
+        event = identified ? identified : event;
     }
-    return trailer_of(body, event && event->has_trailers ? event->sample_type : 0);
+    return sample_id_parse(body, event && event->sample_id_all ? event->sample_type : 0);
+}
+
+bool metadata_is_filtered(const struct metadata *metadata, const struct file_event *event)
+{
+    /* A file without annotations marks a filtered event in the event's name. */
+    return metadata->annotations.filter || endswith(event->name ?: "", " [filtered]");
 }
 
 const char *metadata_pmu_name(const struct metadata *metadata, uint64_t type)
@@ -210,6 +215,7 @@ void metadata_free(struct metadata *metadata)
         free(mapping->name);
     array_each (file, &metadata->build_ids)
         free(file->path);
+    annotations_free(&metadata->annotations);
     free(metadata->build_ids.items);
     free(metadata->cpuid);
     free(metadata->events.items);

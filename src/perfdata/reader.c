@@ -1,3 +1,4 @@
+/* Parses the header of a perf.data, and steps through its records. */
 #include "src/perfdata/reader.h"
 
 #include "pmu/base/number.h"
@@ -8,7 +9,7 @@
 
 #define SECTION_LIMIT (64 * MIB)
 
-/* Small, because most of a trace file is payload that this pass skips. */
+/* The read-ahead is small, because most of a trace file is AUX data that the reader skips. */
 enum { READ_AHEAD = 16 * 1024 };
 
 static void note_ending(struct reader *reader, enum file_ending ending, uint64_t offset)
@@ -17,7 +18,7 @@ static void note_ending(struct reader *reader, enum file_ending ending, uint64_t
     reader->ends_at = offset;
 }
 
-/* Empty, with `overrun` set, if the file lacks these bytes. */
+/* The cursor is empty, with `overrun` set, if the file lacks these bytes. */
 static struct cursor view(struct reader *reader, uint64_t offset, size_t size)
 {
     const uint8_t *bytes = input_view(reader->input, &reader->window, offset, size, READ_AHEAD);
@@ -27,9 +28,9 @@ static struct cursor view(struct reader *reader, uint64_t offset, size_t size)
 
 static struct file_section take_section(struct cursor *cursor)
 {
-    const uint64_t offset = take_u64(cursor);
+    const uint64_t offset = cursor_take_u64(cursor);
 
-    return (struct file_section){offset, take_u64(cursor)};
+    return (struct file_section){offset, cursor_take_u64(cursor)};
 }
 
 static bool is_in_file(const struct reader *reader, struct file_section section)
@@ -38,18 +39,22 @@ static bool is_in_file(const struct reader *reader, struct file_section section)
            section.size <= reader->input->size - section.offset;
 }
 
-/* Returns the memory behind `cursor` for the caller to free. The cursor is empty on failure. */
-static uint8_t *load_section(struct reader *reader, struct file_section section,
-                             struct cursor *cursor)
+void reader_load_section(struct reader *reader, struct file_section section, struct buffer *buffer)
 {
-    *cursor = (struct cursor){.swapped = reader->swapped};
-    if (section.size > SECTION_LIMIT || !is_in_file(reader, section))
-        return NULL;
+    const size_t start = buffer->size;
 
-    uint8_t *bytes = xreallocarray(NULL, section.size, 1);
-    if (input_read(reader->input, section.offset, bytes, section.size))
-        *cursor = (struct cursor){bytes, section.size, reader->swapped, false};
-    return bytes;
+    if (!section.size || section.size > SECTION_LIMIT || !is_in_file(reader, section))
+        return;
+    buffer_put_zeros(buffer, (size_t)section.size);
+    if (!input_read(reader->input, section.offset, buffer->bytes + start, (size_t)section.size))
+        buffer->size = start;
+}
+
+/* The section as a cursor into `memory`, which the caller frees. The cursor is empty on failure. */
+static struct cursor load(struct reader *reader, struct file_section section, struct buffer *memory)
+{
+    reader_load_section(reader, section, memory);
+    return (struct cursor){memory->bytes, memory->size, reader->swapped, false};
 }
 
 static bool read_events(struct reader *reader, struct file_section attrs, uint64_t entry_size)
@@ -61,18 +66,20 @@ static bool read_events(struct reader *reader, struct file_section attrs, uint64
         entry_size > RECORD_SIZE_LIMIT || !is_in_file(reader, attrs))
         return false;
     for (uint64_t done = 0; attrs.size - done >= entry_size; done += entry_size) {
-        struct cursor entry = view(reader, attrs.offset + done, entry_size);
-        const struct cursor attr = take_bytes(&entry, entry_size - sizeof(struct file_section));
+        struct cursor entry = view(reader, attrs.offset + done, (size_t)entry_size);
+        const struct cursor attr = cursor_take(&entry, entry_size - sizeof(struct file_section));
         struct file_section id_section = take_section(&entry);
-        struct cursor ids;
+        struct buffer memory = {0};
 
         if (id_section.size > id_bytes_left)
             id_section.size = 0;
         id_bytes_left -= id_section.size;
 
-        uint8_t *memory = load_section(reader, id_section, &ids);
+        const struct cursor ids = load(reader, id_section, &memory);
         metadata_add_event(&reader->metadata, attr, ids);
-        free(memory);
+        if (reader->visitor && attr.left)
+            reader->visitor->event(reader->visitor->context, attr, ids);
+        buffer_free(&memory);
     }
     return true;
 }
@@ -93,21 +100,30 @@ static void read_sections(struct reader *reader, const uint64_t present[FEATURE_
         table += sizeof section;
         if (entry.overrun || !is_in_file(reader, section)) {
             note_ending(reader, FILE_CUT, reader->input->size);
-        } else if (metadata_wants(feature)) {
-            struct cursor body;
-            uint8_t *memory = load_section(reader, section, &body);
+            continue;
+        }
+        /* The index is a count, then entries of two words. */
+        if (feature == FEATURE_AUXTRACE)
+            reader->has_bad_index = section.size % sizeof section != sizeof(uint64_t);
+        if (reader->visitor)
+            reader->visitor->feature(reader->visitor->context, feature, section);
+        if (metadata_wants(feature)) {
+            struct buffer memory = {0};
 
-            metadata_add_feature(&reader->metadata, feature, body);
-            free(memory);
+            metadata_add_feature(&reader->metadata, feature, load(reader, section, &memory));
+            buffer_free(&memory);
         }
     }
 }
 
-/* A 32-bit writer has the bits in words of its own size. Every perf writes the host's name. */
+/*
+ * A 32-bit perf stores the feature bitmap in 32-bit words. Every perf sets FEATURE_HOSTNAME, so
+ * that bit shows the word order.
+ */
 static void take_feature_bits(struct cursor header, uint64_t present[FEATURE_BITS / 64])
 {
     for (size_t i = 0; i < FEATURE_BITS / 64; i++)
-        present[i] = take_u64(&header);
+        present[i] = cursor_take_u64(&header);
     if (!(present[0] & bit(FEATURE_HOSTNAME)) && (present[0] & bit(32 + FEATURE_HOSTNAME))) {
         for (size_t i = 0; i < FEATURE_BITS / 64; i++)
             present[i] = present[i] << 32 | present[i] >> 32;
@@ -117,12 +133,12 @@ static void take_feature_bits(struct cursor header, uint64_t present[FEATURE_BIT
 static bool read_file_header(struct reader *reader, uint64_t header_size, struct problems *problems)
 {
     const char *name = reader->input->name;
-    struct cursor header = view(reader, 0, MIN(header_size, sizeof(struct file_header)));
+    struct cursor header = view(reader, 0, (size_t)MIN(header_size, sizeof(struct file_header)));
     uint64_t present[FEATURE_BITS / 64];
 
-    take_bytes(&header, PIPE_HEADER_SIZE);
+    cursor_take(&header, PIPE_HEADER_SIZE);
 
-    const uint64_t entry_size = take_u64(&header);
+    const uint64_t entry_size = cursor_take_u64(&header);
     const struct file_section attrs = take_section(&header);
     const struct file_section data = take_section(&header);
     take_section(&header);
@@ -130,10 +146,10 @@ static bool read_file_header(struct reader *reader, uint64_t header_size, struct
     take_feature_bits(header, present);
     if (header.overrun || data.offset < header_size || data.offset > reader->input->size ||
         !read_events(reader, attrs, entry_size))
-        return fail(problems, name,
-                    "its header is damaged or cut off (the file has %" PRIu64 " bytes), so no "
-                    "record can be found. Copy or record it again",
-                    reader->input->size);
+        return problem_fail(problems, name,
+                            "its header is damaged or cut off (the file has %" PRIu64
+                            " bytes), so no record can be found. Copy or record it again",
+                            reader->input->size);
 
     reader->position = data.offset;
     if (!data.size) {
@@ -148,23 +164,38 @@ static bool read_file_header(struct reader *reader, uint64_t header_size, struct
     return true;
 }
 
-bool reader_open(struct reader *reader, struct input *input, struct problems *problems)
+static bool read_header(struct reader *reader, struct problems *problems)
 {
-    *reader = (struct reader){.input = input, .data_end = input->size};
-
+    const struct input *input = reader->input;
     struct cursor start = view(reader, 0, PIPE_HEADER_SIZE);
-    const uint64_t magic = take_u64(&start);
+    const uint64_t magic = cursor_take_u64(&start);
 
     if (!input->size)
-        return fail(problems, input->name, "this file is empty. Record it again");
+        return problem_fail(problems, input->name, "this file is empty. Record it again");
     if (magic != PERF_FILE_MAGIC && magic != bswap_64(PERF_FILE_MAGIC))
-        return fail(problems, input->name,
-                    "this is not a perf.data file. If it is bare trace, add --raw FAMILY");
+        return problem_fail(problems, input->name,
+                            "this is not a perf.data file. If it is raw trace, add --raw FAMILY");
     reader->swapped = start.swapped = magic != PERF_FILE_MAGIC;
 
-    const uint64_t header_size = take_u64(&start);
+    const uint64_t header_size = cursor_take_u64(&start);
     reader->position = PIPE_HEADER_SIZE;
-    return header_size == PIPE_HEADER_SIZE || read_file_header(reader, header_size, problems);
+    reader->is_pipe = header_size == PIPE_HEADER_SIZE;
+    return reader->is_pipe || read_file_header(reader, header_size, problems);
+}
+
+bool reader_open_visiting(struct reader *reader, struct input *input,
+                          const struct header_visitor *visitor, struct problems *problems)
+{
+    *reader = (struct reader){.input = input, .visitor = visitor, .data_end = input->size};
+
+    const bool opened = read_header(reader, problems);
+    reader->visitor = NULL;
+    return opened;
+}
+
+bool reader_open(struct reader *reader, struct input *input, struct problems *problems)
+{
+    return reader_open_visiting(reader, input, NULL, problems);
 }
 
 struct reader reader_of_part(const struct reader *whole, struct input *input)
@@ -173,7 +204,7 @@ struct reader reader_of_part(const struct reader *whole, struct input *input)
 }
 
 /* Ends the reading at a record that is not all there. */
-static void stop_short(struct reader *reader, uint64_t offset)
+static void stop_at_incomplete_record(struct reader *reader, uint64_t offset)
 {
     if (reader->ending == FILE_UNFINISHED)
         reader->ends_at = offset;
@@ -189,14 +220,14 @@ static void skip_payload(struct reader *reader, struct record *record)
     uint64_t size = 0;
 
     if (record->type == RECORD_AUXTRACE)
-        size = take_u64(&body);
+        size = cursor_take_u64(&body);
     else if (record->type == RECORD_TRACING_DATA)
-        size = round_up(take_u32(&body), RECORD_ALIGNMENT);
+        size = round_up(cursor_take_u32(&body), RECORD_ALIGNMENT);
     record->payload =
         (struct file_section){reader->position, MIN(size, reader->data_end - reader->position)};
     reader->position += record->payload.size;
     if (record->payload.size < size)
-        stop_short(reader, reader->position);
+        stop_at_incomplete_record(reader, reader->position);
 }
 
 bool reader_next(struct reader *reader, struct record *record)
@@ -208,14 +239,14 @@ bool reader_next(struct reader *reader, struct record *record)
 
     struct cursor header = view(reader, reader->position, sizeof(struct perf_event_header));
     record->offset = reader->position;
-    record->type = take_u32(&header);
-    record->misc = take_u16(&header);
+    record->type = cursor_take_u32(&header);
+    record->misc = cursor_take_u16(&header);
 
-    const uint16_t size = take_u16(&header);
+    const uint16_t size = cursor_take_u16(&header);
     record->body = view(reader, reader->position, size);
-    take_bytes(&record->body, sizeof(struct perf_event_header));
+    cursor_take(&record->body, sizeof(struct perf_event_header));
     if (size > left || record->body.overrun) {
-        stop_short(reader, record->offset);
+        stop_at_incomplete_record(reader, record->offset);
         if (!header.overrun && size < sizeof(struct perf_event_header) &&
             reader->ending != FILE_UNFINISHED)
             reader->ending = FILE_DAMAGED;
@@ -225,7 +256,7 @@ bool reader_next(struct reader *reader, struct record *record)
     skip_payload(reader, record);
     metadata_add_record(&reader->metadata, record->type, record->body);
 
-    /* auxcap starts its files with such records, and ends them with the sections themselves. */
+    /* auxcap starts a file with FEATURE records, and writes the sections when it finishes. */
     if (record->type == RECORD_FEATURE && reader->lacks_sections && !reader->ending)
         note_ending(reader, FILE_UNFINISHED, reader->data_end);
     return true;

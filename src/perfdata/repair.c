@@ -1,5 +1,7 @@
+/* Copies the intact records of a recording to a new file, and rebuilds the feature sections. */
 #include "src/perfdata/repair.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "src/perfdata/records.h"
 
@@ -7,30 +9,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
-enum {
-    FEATURE_DIR_FORMAT = 24,
-    FEATURE_COMPRESSED = 27,
-    COMPRESSION_ZSTD = 1,
-};
-
-#define SECTION_LIMIT (64 * MIB)
-
-/* Appends a stretch of the input to `buffer`, or nothing if the file lacks any of it. */
-static void load(const struct repair *repair, struct file_section section, struct buffer *buffer)
-{
-    const size_t start = buffer->size;
-
-    if (!section.size || section.size > MIN(SECTION_LIMIT, repair->reader.input->size))
-        return;
-    put_zeros(buffer, section.size);
-    if (!input_read(repair->reader.input, section.offset, buffer->bytes + start, section.size))
-        buffer->size = start;
-}
+enum { COMPRESSION_ZSTD = 1, AUXTRACE_CORESIGHT = 3, DIRECTORY_VERSION = 1 };
 
 /* An attr that is newer than auxcap is kept only as far as auxcap knows its fields. */
-static void add_event(struct repair *repair, struct cursor attr, struct cursor ids)
+static void add_event(void *context, struct cursor attr, struct cursor ids)
 {
+    struct repair *repair = context;
     struct written_event *event = array_push(&repair->events);
     const size_t size = MIN(attr.left, sizeof event->attr) & ~(size_t)7;
 
@@ -38,155 +24,122 @@ static void add_event(struct repair *repair, struct cursor attr, struct cursor i
     event->attr.fields.size =
         repair->events.count > 1 ? repair->events.items[0].attr.fields.size : (uint32_t)size;
     while (ids.left >= sizeof(uint64_t))
-        *array_push(&event->ids) = take_u64(&ids);
+        *array_push(&event->ids) = cursor_take_u64(&ids);
 }
 
-static struct cursor cursor_of(const struct buffer *buffer)
+/* The index is written anew, and only repair_copy_part() makes the copy a directory of parts. */
+static void add_section(void *context, unsigned feature, struct file_section section)
 {
-    return (struct cursor){.bytes = buffer->bytes, .left = buffer->size};
-}
+    struct repair *repair = context;
+    struct buffer *body =
+        feature == FEATURE_AUXTRACE ? &repair->old_index : &repair->sections.bodies[feature];
 
-/* The reader has checked the header's sizes. */
-static void read_file_events(struct repair *repair)
-{
-    const struct file_section attrs = repair->header.attrs;
-    const uint64_t entry_size = repair->header.attr_entry_size;
-    uint64_t id_bytes_left = repair->reader.input->size;
-
-    for (uint64_t done = 0; attrs.size - done >= entry_size; done += entry_size) {
-        struct buffer attr = {0}, ids = {0};
-        struct file_section id_section;
-
-        load(repair, (struct file_section){attrs.offset + done, entry_size}, &attr);
-        if (attr.size) {
-            attr.size -= sizeof id_section;
-            memcpy(&id_section, attr.bytes + attr.size, sizeof id_section);
-            if (id_section.size <= id_bytes_left)
-                load(repair, id_section, &ids);
-            id_bytes_left -= ids.size;
-            add_event(repair, cursor_of(&attr), cursor_of(&ids));
-        }
-        buffer_free(&attr);
-        buffer_free(&ids);
+    if (feature == FEATURE_DIR_FORMAT)
+        return;
+    reader_load_section(&repair->reader, section, body);
+    if (feature != FEATURE_AUXTRACE) {
+        repair->sections.is_flag[feature] = !section.size;
+        repair->outcome.lost_sections += body->size != section.size;
     }
 }
 
 static void read_pipe_events(struct repair *repair)
 {
     struct reader *reader = &repair->reader;
+    struct cursor attr, ids;
 
     for (struct record record; reader_next(reader, &record);) {
-        struct cursor peek = record.body;
-
-        if (record.type != RECORD_ATTR)
-            continue;
-        take_u32(&peek);
-
-        const uint32_t size = take_u32(&peek);
-        const struct cursor attr = take_bytes(&record.body, MAX(size, PERF_ATTR_SIZE_VER0));
-        if (attr.left)
-            add_event(repair, attr, record.body);
+        if (record.type == RECORD_ATTR && attr_record_parse(record.body, &attr, &ids))
+            add_event(repair, attr, ids);
     }
     reader->position = PIPE_HEADER_SIZE;
 }
 
-/* A killed perf has set the bits of sections that it never wrote. */
-static void read_file_sections(struct repair *repair)
-{
-    const struct file_header *header = &repair->header;
-    uint64_t table = header->data.offset + header->data.size;
-
-    for (unsigned feature = 0; header->data.size && feature < FEATURE_KNOWN_LIMIT; feature++) {
-        struct file_section section;
-
-        if (!(header->features[0] & bit(feature)))
-            continue;
-        if (feature != FEATURE_AUXTRACE && feature != FEATURE_DIR_FORMAT &&
-            input_read(repair->reader.input, table, &section, sizeof section))
-            load(repair, section, &repair->sections.bodies[feature]);
-        table += sizeof section;
-    }
-}
-
 bool repair_begin(struct repair *repair, struct input *input, struct problems *problems)
 {
+    const struct header_visitor visitor = {repair, add_event, add_section};
+
     *repair = (struct repair){0};
 
-    bool usable = reader_open(&repair->reader, input, problems);
+    bool usable = reader_open_visiting(&repair->reader, input, &visitor, problems);
     if (usable && repair->reader.swapped)
-        usable = fail(problems, input->name,
-                      "it is in the other byte order. Repair it on a machine of that order");
-    if (usable) {
-        input_read(input, 0, &repair->header, PIPE_HEADER_SIZE);
-        repair->is_pipe = repair->header.size == PIPE_HEADER_SIZE;
-        if (repair->is_pipe) {
-            read_pipe_events(repair);
-        } else {
-            input_read(input, 0, &repair->header, MIN(repair->header.size, sizeof repair->header));
-            read_file_events(repair);
-            read_file_sections(repair);
-        }
-    }
+        usable = problem_fail(
+            problems, input->name,
+            "it is in the other byte order. Repair it on a machine with that byte order");
+    if (usable && repair->reader.is_pipe)
+        read_pipe_events(repair);
     if (usable && !repair->events.count)
-        usable = fail(problems, input->name,
-                      "it ends before its first event, so it holds nothing. Record it again");
+        usable =
+            problem_fail(problems, input->name,
+                         "it ends before its first event, so it holds nothing. Record it again");
     if (!usable)
         repair_end(repair);
     return usable;
 }
 
-/* A record can hold more trace than should be in memory at once, so it is mapped. */
+/* The trace is mapped, because a record can hold more trace than should be in memory at once. */
 static int copy_trace(struct repair *repair, struct writer *writer, const struct record *record)
 {
     const uint64_t largest_page = 64 * KIB;
     const uint64_t start = record->offset & ~(largest_page - 1);
-    const size_t length = record->payload.offset + record->payload.size - start;
+    const size_t length = (size_t)(record->payload.offset + record->payload.size - start);
     struct auxtrace_record header;
 
+    buffer_put_u64(&repair->index, record->offset);
+    buffer_put_u64(&repair->index, sizeof header);
     if (!record->payload.size || record->body.left < sizeof header - sizeof header.header)
         return 0;
+    if (length < record->payload.size) /* on a 32-bit machine */
+        return EFBIG;
 
     uint8_t *bytes =
         mmap(NULL, length, PROT_READ, MAP_PRIVATE, repair->reader.input->fd, (off_t)start);
     if (bytes == MAP_FAILED)
         return errno;
     memcpy(&header, bytes + (record->offset - start), sizeof header);
-    /* perf takes CoreSight records that share a reference for one. simpleperf's are all 0. */
-    if (!header.reference)
-        header.reference = repair->records;
+    /* perf treats CoreSight records with equal references as duplicates. simpleperf writes 0. */
+    if (repair->is_coresight && !header.reference)
+        header.reference = ++repair->outcome.numbered_references;
     writer_append_trace(
         writer, header,
-        (struct span){{{bytes + (record->payload.offset - start), record->payload.size}}});
+        (struct span){{{bytes + (record->payload.offset - start), (size_t)record->payload.size}}});
     munmap(bytes, length);
-    repair->trace_bytes += record->payload.size;
+    repair->outcome.trace_records++;
+    repair->outcome.trace_bytes += record->payload.size;
     return 0;
 }
 
 static void keep_as_section(struct repair *repair, uint64_t feature, struct cursor body)
 {
-    if (feature < FEATURE_KNOWN_LIMIT && feature != FEATURE_AUXTRACE &&
-        !repair->sections.bodies[feature].size)
-        put_bytes(&repair->sections.bodies[feature], body.bytes, body.left);
+    if (feature >= FEATURE_BITS || feature == FEATURE_AUXTRACE ||
+        repair->sections.bodies[feature].size)
+        return;
+    buffer_put(&repair->sections.bodies[feature], body.bytes, body.left);
+    /* Any other record without a body only marks the end of a pipe's features. */
+    repair->sections.is_flag[feature] |= feature == FEATURE_BRANCH_STACK || feature == FEATURE_STAT;
+    repair->outcome.restored_sections += body.left != 0;
 }
 
-/* Returns whether the record has its place among the data. */
-static bool sort_out(struct repair *repair, const struct record *record)
+/*
+ * Moves header data to its feature section. Returns whether the record belongs in the data section.
+ */
+static bool route_record(struct repair *repair, const struct record *record)
 {
-    enum { FEATURE_TRACING_DATA = 1 };
     struct cursor body = record->body;
 
     if (record->type == RECORD_FEATURE) {
-        const uint64_t feature = take_u64(&body);
+        const uint64_t feature = cursor_take_u64(&body);
 
         keep_as_section(repair, feature, body);
         return false;
     }
     if (record->type == RECORD_TRACING_DATA) {
-        load(repair, record->payload, &repair->sections.bodies[FEATURE_TRACING_DATA]);
+        reader_load_section(&repair->reader, record->payload,
+                            &repair->sections.bodies[FEATURE_TRACING_DATA]);
         return false;
     }
     if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2) {
-        /* Version, kind, level, ratio, and the room that a reader sets aside for one record. */
+        /* Version, type, level, ratio, and mmap_len, which sizes a reader's buffer. */
         static const uint32_t usual[] = {0, COMPRESSION_ZSTD, 1, 1, 16 * MIB};
 
         keep_as_section(repair, FEATURE_COMPRESSED,
@@ -201,8 +154,39 @@ static void flush(struct writer *writer, struct buffer *records)
     records->size = 0;
 }
 
+/* The copy is a complete file, so only its annotations can tell what the recording lacks. */
+static void put_ending(struct repair *repair, struct buffer *records)
+{
+    const struct reader *reader = &repair->reader;
+    const word_list *ids = &repair->events.items[0].ids;
+    const uint64_t id = ids->count ? ids->items[0] : 0;
+    const bool only_sections_are_cut =
+        reader->ending == FILE_CUT && reader->data_end < reader->input->size;
+    struct repair_outcome *outcome = &repair->outcome;
+
+    outcome->stored_kill = reader->ending == FILE_UNFINISHED &&
+                           reader->metadata.annotations.end.reason == END_NOT_STORED;
+    outcome->stored_gap |=
+        reader->ending == FILE_DAMAGED || (reader->ending == FILE_CUT && !only_sections_are_cut);
+    if (outcome->stored_kill)
+        annotation_put_end(records, id,
+                           &(struct recording_end){.reason = END_KILLED, .status = -1, .tid = -1});
+    if (outcome->stored_gap)
+        annotation_put_gap(
+            records, id,
+            &(struct known_gap){.kind = "cut",
+                                .text = "this file was repaired from a file that was cut short or "
+                                        "damaged, and lacks the records after that point",
+                                .remedy = "Copy the original file again, or record again",
+                                .count = 1,
+                                .cpu = -1,
+                                .tid = -1});
+    if (reader->ending != FILE_COMPLETE && !only_sections_are_cut)
+        outcome->dropped_bytes += reader->input->size - reader->ends_at;
+}
+
 /* Returns 0, or the errno of a failure other than the writer's. */
-static int copy_records(struct repair *repair, struct writer *writer, bool *has_trace)
+static int copy_records(struct repair *repair, struct writer *writer)
 {
     struct buffer records = {0};
     int error = 0;
@@ -211,23 +195,28 @@ static int copy_records(struct repair *repair, struct writer *writer, bool *has_
         const struct perf_event_header header = {record.type, record.misc,
                                                  (uint16_t)(sizeof header + record.body.left)};
 
-        if (!sort_out(repair, &record))
+        if (!route_record(repair, &record))
             continue;
-        repair->records++;
-        *has_trace |= record.type == RECORD_AUXTRACE_INFO;
+        repair->outcome.records++;
+        if (record.type == RECORD_AUXTRACE_INFO) {
+            struct cursor body = record.body;
+
+            repair->has_trace = true;
+            repair->is_coresight = cursor_take_u32(&body) == AUXTRACE_CORESIGHT;
+        }
         if (record.type == RECORD_AUXTRACE || records.size >= MIB)
             flush(writer, &records);
         if (record.type == RECORD_AUXTRACE) {
             error = copy_trace(repair, writer, &record);
         } else {
-            put_bytes(&records, &header, sizeof header);
-            put_bytes(&records, record.body.bytes, record.body.left);
+            buffer_put(&records, &header, sizeof header);
+            buffer_put(&records, record.body.bytes, record.body.left);
         }
     }
-    /* Without a byte of data, the file would pass for an unfinished one. */
-    put_marker(&records, RECORD_FINISHED_ROUND);
-    if (repair->records)
-        records.size -= sizeof(struct perf_event_header);
+    put_ending(repair, &records);
+    /* A file with an empty data section would look unfinished. */
+    if (!repair->outcome.records)
+        record_put_empty(&records, RECORD_FINISHED_ROUND);
     flush(writer, &records);
     buffer_free(&records);
     return error;
@@ -243,7 +232,45 @@ static void restore_event_names(struct repair *repair)
             return;
         repair->events.items[i].name = metadata->events.items[i].name;
     }
-    put_event_descriptions(section, &repair->events);
+    feature_put_event_desc(section, &repair->events);
+}
+
+/* simpleperf's entries give the size of a record with its trace, and perf refuses those. */
+static enum index_change compare_index(const struct repair *repair)
+{
+    const struct buffer *old = &repair->old_index;
+    const struct buffer *right = &repair->index;
+    const size_t count_size = sizeof(uint64_t);
+
+    if (!right->size)
+        return INDEX_UNCHANGED;
+    if (old->size <= count_size)
+        return INDEX_ADDED;
+    return old->size == count_size + right->size &&
+                   memcmp(old->bytes + count_size, right->bytes, right->size) == 0
+               ? INDEX_UNCHANGED
+               : INDEX_REBUILT;
+}
+
+int repair_copy_part(struct repair *repair, struct input *part, int fd)
+{
+    struct buffer *version = &repair->sections.bodies[FEATURE_DIR_FORMAT];
+    struct reader reader = reader_of_part(&repair->reader, part);
+    uint64_t intact = 0;
+
+    for (struct record record; reader_next(&reader, &record) && !reader.ending;) {
+        /* A killed perf has no COMPRESSED section, which this call makes. */
+        route_record(repair, &record);
+        repair->outcome.records++;
+        intact = reader.position;
+    }
+    repair->outcome.dropped_bytes += part->size - intact;
+    repair->outcome.stored_gap |= intact < part->size && repair->reader.ending != FILE_UNFINISHED;
+    reader_close(&reader);
+    if (!version->size)
+        buffer_put_u64(version, DIRECTORY_VERSION);
+    lseek(part->fd, 0, SEEK_SET);
+    return part->error ?: file_copy(part->fd, fd, intact);
 }
 
 int repair_write(struct repair *repair, int fd)
@@ -251,18 +278,18 @@ int repair_write(struct repair *repair, int fd)
     const struct reader *reader = &repair->reader;
     struct writer *writer = writer_start(fd, &repair->events);
     struct buffer *hostname = &repair->sections.bodies[FEATURE_HOSTNAME];
-    bool has_trace = false;
-    const int error = copy_records(repair, writer, &has_trace);
+    const int error = copy_records(repair, writer);
 
-    repair->was_complete = reader->ending == FILE_COMPLETE;
-    repair->dropped_bytes = repair->was_complete ? 0 : reader->input->size - reader->ends_at;
+    repair->outcome.was_pipe = reader->is_pipe;
+    repair->outcome.ending = reader->ending;
+    repair->outcome.index = compare_index(repair);
     restore_event_names(repair);
-    /* A reader tells the byte order of the feature bits by this one. */
+    /* Readers use this feature's bit to find the word order of the feature bitmap. */
     if (!hostname->size)
-        put_string(hostname, "unknown");
+        feature_put_string(hostname, "unknown");
 
     const int write_error =
-        writer_finish(writer, &repair->sections, has_trace ? INDEX_USEFUL : INDEX_NONE);
+        writer_finish(writer, &repair->sections, repair->has_trace ? INDEX_USEFUL : INDEX_NONE);
     return error ? error : reader->input->error ? reader->input->error : write_error;
 }
 
@@ -272,5 +299,7 @@ void repair_end(struct repair *repair)
         free(event->ids.items);
     free(repair->events.items);
     feature_sections_free(&repair->sections);
+    buffer_free(&repair->old_index);
+    buffer_free(&repair->index);
     reader_close(&repair->reader);
 }

@@ -1,5 +1,10 @@
+/*
+ * Writes perf.data. Each append reserves a range of the file under a lock, and writes without the
+ * lock.
+ */
 #include "src/perfdata/writer.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "src/perfdata/records.h"
 
@@ -9,7 +14,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* A stretch of the file that a thread has claimed and is still writing. It lives on that stack. */
+/*
+ * A byte range that a thread has reserved and is still writing. The thread's stack holds the
+ * struct.
+ */
 struct claim {
     uint64_t offset;
     struct claim *next;
@@ -18,6 +26,7 @@ struct claim {
 struct writer {
     int fd;
     bool is_pipe;
+    struct writer_patience patience;
     pthread_mutex_t pipe_lock; /* held throughout an append to a pipe */
     pthread_mutex_t header_lock;
     struct file_header header;
@@ -30,21 +39,36 @@ struct writer {
     int error;
 };
 
-#define IN_ORDER UINT64_MAX /* as an offset: wherever a pipe has got to */
+#define PIPE_OFFSET UINT64_MAX /* stands for the current position in a pipe */
 
-static ssize_t write_some(int fd, const struct iovec *parts, size_t count, uint64_t offset)
+static bool wait_for_reader(const struct writer *writer)
+{
+    enum { POLL_MS = 100, LAST_POLLS = 10 };
+    const struct writer_patience *patience = &writer->patience;
+
+    for (unsigned polls = 0; polls < LAST_POLLS; polls += patience->is_over(patience->context)) {
+        if (poll(&(struct pollfd){.fd = writer->fd, .events = POLLOUT}, 1, POLL_MS) > 0)
+            return true;
+    }
+    errno = ETIMEDOUT;
+    return false;
+}
+
+static ssize_t write_some(const struct writer *writer, const struct iovec *parts, size_t count,
+                          uint64_t offset)
 {
     ssize_t result;
 
-    if (offset != IN_ORDER)
-        return TEMP_FAILURE_RETRY(pwritev(fd, parts, (int)count, (off_t)offset));
-    while ((result = TEMP_FAILURE_RETRY(writev(fd, parts, (int)count))) < 0 && errno == EAGAIN)
-        poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+    if (offset != PIPE_OFFSET)
+        return TEMP_FAILURE_RETRY(pwritev(writer->fd, parts, (int)count, (off_t)offset));
+    do
+        result = TEMP_FAILURE_RETRY(writev(writer->fd, parts, (int)count));
+    while (result < 0 && errno == EAGAIN && wait_for_reader(writer));
     return result;
 }
 
-/* Returns 0 or an errno. Uses up `parts`. */
-static int write_at(int fd, struct iovec *parts, size_t count, uint64_t offset)
+/* Returns 0 or an errno. Modifies `parts`. */
+static int write_at(const struct writer *writer, struct iovec *parts, size_t count, uint64_t offset)
 {
     for (size_t written = 0;;) {
         for (; count && written >= parts->iov_len; parts++, count--)
@@ -54,17 +78,17 @@ static int write_at(int fd, struct iovec *parts, size_t count, uint64_t offset)
         parts->iov_base = (char *)parts->iov_base + written;
         parts->iov_len -= written;
 
-        const ssize_t result = write_some(fd, parts, count, offset);
+        const ssize_t result = write_some(writer, parts, count, offset);
         if (result <= 0)
             return result < 0 ? errno : EIO;
         written = (size_t)result;
-        offset += offset == IN_ORDER ? 0 : written;
+        offset += offset == PIPE_OFFSET ? 0 : written;
     }
 }
 
-static int write_block(int fd, void *bytes, size_t size, uint64_t offset)
+static int write_block(const struct writer *writer, void *bytes, size_t size, uint64_t offset)
 {
-    return write_at(fd, &(struct iovec){bytes, size}, 1, offset);
+    return write_at(writer, &(struct iovec){bytes, size}, 1, offset);
 }
 
 static void note_failure(struct writer *writer, int error, uint64_t offset)
@@ -76,7 +100,7 @@ static void note_failure(struct writer *writer, int error, uint64_t offset)
         writer->error = error;
 }
 
-/* The end of the data that has no unwritten stretch before it. */
+/* The end of the data that has no unwritten range before it. */
 static uint64_t intact_end(const struct writer *writer)
 {
     uint64_t end = MIN(writer->claimed_end, writer->failed_at);
@@ -86,7 +110,7 @@ static uint64_t intact_end(const struct writer *writer)
     return end;
 }
 
-/* For a write that is no append. Returns whether the file is still sound. */
+/* Notes the result of a write other than an append. Returns whether all writes have succeeded. */
 static bool note_result(struct writer *writer, int error)
 {
     pthread_mutex_lock(&writer->lock);
@@ -99,7 +123,7 @@ static bool note_result(struct writer *writer, int error)
 
 static void write_header(struct writer *writer)
 {
-    note_result(writer, write_block(writer->fd, &writer->header, sizeof writer->header, 0));
+    note_result(writer, write_block(writer, &writer->header, sizeof writer->header, 0));
 }
 
 struct writer *writer_start(int fd, const written_event_list *events)
@@ -109,13 +133,13 @@ struct writer *writer_start(int fd, const written_event_list *events)
     struct buffer start = {0};
     struct buffer attrs = {0};
 
-    put_zeros(&start, sizeof writer->header);
+    buffer_put_zeros(&start, sizeof writer->header);
     array_each (event, events) {
         const struct file_section ids = {start.size, event->ids.count * sizeof(uint64_t)};
 
-        put_bytes(&start, event->ids.items, ids.size);
-        put_bytes(&attrs, &event->attr, attr_size);
-        put_bytes(&attrs, &ids, sizeof ids);
+        buffer_put(&start, event->ids.items, (size_t)ids.size);
+        buffer_put(&attrs, &event->attr, attr_size);
+        buffer_put(&attrs, &ids, sizeof ids);
     }
     *writer = (struct writer){
         .fd = fd,
@@ -129,31 +153,36 @@ struct writer *writer_start(int fd, const written_event_list *events)
         .claimed_end = start.size + attrs.size,
         .failed_at = UINT64_MAX,
     };
-    put_bytes(&start, attrs.bytes, attrs.size);
-    note_result(writer, write_block(fd, start.bytes, start.size, 0));
+    buffer_put(&start, attrs.bytes, attrs.size);
+    note_result(writer, write_block(writer, start.bytes, start.size, 0));
     write_header(writer);
     buffer_free(&attrs);
     buffer_free(&start);
     return writer;
 }
 
-struct writer *writer_start_pipe(int fd, const written_event_list *events)
+struct writer *writer_start_pipe(int fd, const written_event_list *events,
+                                 struct writer_patience patience)
 {
     struct writer *writer = xcalloc(1, sizeof *writer);
     struct buffer start = {0};
 
     *writer = (struct writer){.fd = fd,
                               .is_pipe = true,
+                              .patience = patience,
                               .pipe_lock = PTHREAD_MUTEX_INITIALIZER,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .failed_at = UINT64_MAX};
-    put_u64(&start, PERF_FILE_MAGIC);
-    put_u64(&start, PIPE_HEADER_SIZE);
+    buffer_put_u64(&start, PERF_FILE_MAGIC);
+    buffer_put_u64(&start, PIPE_HEADER_SIZE);
     array_each (event, events) {
         const size_t record = record_begin(&start, RECORD_ATTR, 0);
+        union event_attr attr = event->attr;
 
-        put_bytes(&start, &event->attr, event->attr.fields.size);
-        put_bytes(&start, event->ids.items, event->ids.count * sizeof(uint64_t));
+        /* In a pipe, perf reads the ids after a short attr as the fields that the attr lacks. */
+        attr.fields.size = MAX(attr.fields.size, PERF_ATTR_SIZE_VER6);
+        buffer_put(&start, &attr, attr.fields.size);
+        buffer_put(&start, event->ids.items, event->ids.count * sizeof(uint64_t));
         if (start.size - record <= RECORD_SIZE_LIMIT)
             record_end(&start, record);
         else
@@ -164,7 +193,7 @@ struct writer *writer_start_pipe(int fd, const written_event_list *events)
     return writer;
 }
 
-static bool claim_space(struct writer *writer, struct claim *claim, uint64_t size, bool is_trace)
+static bool claim_range(struct writer *writer, struct claim *claim, uint64_t size, bool is_trace)
 {
     pthread_mutex_lock(&writer->lock);
 
@@ -202,10 +231,10 @@ static bool append(struct writer *writer, struct iovec *parts, size_t count, boo
     if (writer->is_pipe)
         pthread_mutex_lock(&writer->pipe_lock);
 
-    bool healthy = claim_space(writer, &claim, size, is_trace && !writer->is_pipe);
+    bool healthy = claim_range(writer, &claim, size, is_trace && !writer->is_pipe);
     if (healthy) {
         const int error =
-            write_at(writer->fd, parts, count, writer->is_pipe ? IN_ORDER : claim.offset);
+            write_at(writer, parts, count, writer->is_pipe ? PIPE_OFFSET : claim.offset);
 
         release_claim(writer, &claim, error);
         healthy = !error;
@@ -231,7 +260,7 @@ bool writer_append_trace(struct writer *writer, struct auxtrace_record record, s
         {&record, sizeof record},
         trace.parts[0],
         trace.parts[1],
-        {padding, record.size - span_size(trace)},
+        {padding, (size_t)record.size - span_size(trace)},
     };
     return append(writer, parts, COUNT_OF(parts), true);
 }
@@ -241,7 +270,7 @@ bool writer_rewrite(struct writer *writer, uint64_t position, const struct buffe
     const uint64_t offset = writer->header.data.offset + position;
 
     return note_result(
-        writer, writer->is_pipe ? 0 : write_block(writer->fd, bytes->bytes, bytes->size, offset));
+        writer, writer->is_pipe ? 0 : write_block(writer, bytes->bytes, bytes->size, offset));
 }
 
 static void update_header(struct writer *writer)
@@ -258,7 +287,7 @@ static void update_header(struct writer *writer)
 
 bool writer_checkpoint(struct writer *writer)
 {
-    /* Rather than wait for another thread's write, it leaves the news to the next checkpoint. */
+    /* If another thread is writing the header, the update is left to the next checkpoint. */
     if (!writer->is_pipe && pthread_mutex_trylock(&writer->header_lock) == 0) {
         update_header(writer);
         pthread_mutex_unlock(&writer->header_lock);
@@ -275,17 +304,31 @@ uint64_t writer_size(struct writer *writer)
     return size;
 }
 
-void put_event_descriptions(struct buffer *section, const written_event_list *events)
+uint64_t writer_offset(struct writer *writer)
+{
+    return writer->header.data.offset + writer_size(writer);
+}
+
+bool writer_has_trace(struct writer *writer)
+{
+    pthread_mutex_lock(&writer->lock);
+
+    const bool has_trace = writer->trace_offsets.count;
+    pthread_mutex_unlock(&writer->lock);
+    return has_trace;
+}
+
+void feature_put_event_desc(struct buffer *section, const written_event_list *events)
 {
     const uint32_t attr_size = events->items[0].attr.fields.size;
 
-    put_u32(section, (uint32_t)events->count);
-    put_u32(section, attr_size);
+    buffer_put_u32(section, (uint32_t)events->count);
+    buffer_put_u32(section, attr_size);
     array_each (event, events) {
-        put_bytes(section, &event->attr, attr_size);
-        put_u32(section, (uint32_t)event->ids.count);
-        put_string(section, event->name);
-        put_bytes(section, event->ids.items, event->ids.count * sizeof(uint64_t));
+        buffer_put(section, &event->attr, attr_size);
+        buffer_put_u32(section, (uint32_t)event->ids.count);
+        feature_put_string(section, event->name);
+        buffer_put(section, event->ids.items, event->ids.count * sizeof(uint64_t));
     }
 }
 
@@ -293,39 +336,45 @@ static void put_index(struct buffer *section, word_list offsets, uint64_t data_e
 {
     while (offsets.count && offsets.items[offsets.count - 1] >= data_end)
         offsets.count--;
-    put_u64(section, offsets.count);
+    buffer_put_u64(section, offsets.count);
     array_each (offset, &offsets) {
-        put_u64(section, *offset);
-        put_u64(section, sizeof(struct auxtrace_record));
+        buffer_put_u64(section, *offset);
+        buffer_put_u64(section, sizeof(struct auxtrace_record));
     }
 }
 
-/* The header names the sections only once they are all there. */
+static bool has_feature(const struct feature_sections *sections, unsigned feature)
+{
+    return sections->bodies[feature].size || sections->is_flag[feature];
+}
+
+/* The header's feature bits are set only after all sections have been written. */
 static bool write_sections(struct writer *writer, const struct feature_sections *sections,
                            uint64_t data_end)
 {
     struct buffer table = {0};
     struct buffer bodies = {0};
-    uint64_t present = 0;
+    uint64_t present[FEATURE_BITS / 64] = {0};
+    size_t table_size = 0;
 
-    for (unsigned feature = 0; feature < FEATURE_KNOWN_LIMIT; feature++)
-        present |= sections->bodies[feature].size ? bit(feature) : 0;
-
-    const size_t table_size = (size_t)__builtin_popcountll(present) * sizeof(struct file_section);
-    for (unsigned feature = 0; feature < FEATURE_KNOWN_LIMIT; feature++) {
+    for (unsigned feature = 0; feature < FEATURE_BITS; feature++)
+        table_size += has_feature(sections, feature) ? sizeof(struct file_section) : 0;
+    for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
         const struct buffer *body = &sections->bodies[feature];
-        const struct file_section place = {data_end + table_size + bodies.size, body->size};
+        const struct file_section location = {data_end + table_size + bodies.size, body->size};
 
-        if (body->size)
-            put_bytes(&table, &place, sizeof place);
-        put_bytes(&bodies, body->bytes, body->size);
+        if (!has_feature(sections, feature))
+            continue;
+        present[feature / 64] |= bit(feature % 64);
+        buffer_put(&table, &location, sizeof location);
+        buffer_put(&bodies, body->bytes, body->size);
     }
-    put_bytes(&table, bodies.bytes, bodies.size);
+    buffer_put(&table, bodies.bytes, bodies.size);
 
-    const int error = write_block(writer->fd, table.bytes, table.size, data_end);
+    const int error = write_block(writer, table.bytes, table.size, data_end);
     note_failure(writer, error, data_end);
     if (!error) {
-        writer->header.features[0] = present;
+        memcpy(writer->header.features, present, sizeof present);
         write_header(writer);
     }
     buffer_free(&bodies);
@@ -333,18 +382,21 @@ static bool write_sections(struct writer *writer, const struct feature_sections 
     return !error;
 }
 
-/* Failing to cut is harmless: readers go by the header. */
-static void cut_torn_write(const struct writer *writer, uint64_t data_end)
+/* A failure to truncate is harmless, because readers take the size from the header. */
+static void truncate_partial_write(const struct writer *writer, uint64_t data_end)
 {
     (void)!ftruncate(writer->fd, (off_t)data_end);
 }
 
-/* The index alone, as far back in the trace as it takes to fit. The first record always stays. */
-static void squeeze_in_index(struct writer *writer, uint64_t data_end)
+/*
+ * Writes only the index, and drops AUXTRACE records from the end until the index fits. The first
+ * record always stays.
+ */
+static void truncate_to_fit_index(struct writer *writer, uint64_t data_end)
 {
     const word_list *offsets = &writer->trace_offsets;
-    struct feature_sections least = {0};
-    struct buffer *index = &least.bodies[FEATURE_AUXTRACE];
+    struct feature_sections index_only = {0};
+    struct buffer *index = &index_only.bodies[FEATURE_AUXTRACE];
 
     for (size_t kept = offsets->count;; data_end = offsets->items[--kept]) {
         while (kept && offsets->items[kept - 1] >= data_end)
@@ -353,9 +405,9 @@ static void squeeze_in_index(struct writer *writer, uint64_t data_end)
         write_header(writer);
         index->size = 0;
         put_index(index, *offsets, data_end);
-        if (write_sections(writer, &least, data_end))
+        if (write_sections(writer, &index_only, data_end))
             break;
-        cut_torn_write(writer, data_end);
+        truncate_partial_write(writer, data_end);
         if (kept <= 1)
             break;
     }
@@ -368,14 +420,14 @@ static void finish_file(struct writer *writer, struct feature_sections *sections
     const uint64_t data_end = intact_end(writer);
 
     if (!writer_checkpoint(writer))
-        cut_torn_write(writer, data_end);
+        truncate_partial_write(writer, data_end);
     if (index != INDEX_NONE)
         put_index(&sections->bodies[FEATURE_AUXTRACE], writer->trace_offsets, data_end);
     if (write_sections(writer, sections, data_end))
         return;
-    cut_torn_write(writer, data_end);
+    truncate_partial_write(writer, data_end);
     if (index == INDEX_VITAL)
-        squeeze_in_index(writer, data_end);
+        truncate_to_fit_index(writer, data_end);
 }
 
 int writer_finish(struct writer *writer, struct feature_sections *sections, enum index_need index)

@@ -1,3 +1,4 @@
+/* Diagnoses each family, the permissions, the limit on locked memory and the CPUs. */
 #include "src/plan/diagnosis.h"
 
 #include "pmu/base/file.h"
@@ -7,35 +8,57 @@
 
 #include <unistd.h>
 
-char *explain_absence(struct machine *machine, const struct family *family)
+/* Why the first of the PMUs cannot trace, or NULL. The caller frees the text. */
+static char *why_unusable(const pmu_list *pmus)
 {
-    const char *obstacle = family->find_obstacle ? family->find_obstacle(machine) : NULL;
+    const struct family *family = pmus->count ? pmus->items[0]->family : NULL;
 
-    if (obstacle)
-        return xstrdup(obstacle);
-    return family->explain_absence ? family->explain_absence(machine_sysfs(machine)) : NULL;
+    return family && family->ops.why_unusable ? family->ops.why_unusable(pmus->items[0]) : NULL;
 }
 
-static void add(finding_list *findings, const char *subject, enum finding_state state, char *detail)
+bool diagnosis_can_trace(struct machine *machine, const char *name)
 {
-    struct finding *finding = array_push(findings);
+    pmu_list pmus = machine_find_trace(machine, name);
+    AUTO_FREE char *defect = why_unusable(&pmus);
+    const bool can_trace = pmus.count && pmus.items[0]->family && !defect;
 
-    finding->subject = subject;
-    finding->state = state;
-    finding->detail = detail;
+    free(pmus.items);
+    return can_trace;
 }
 
-/* Yama's levels 2 and 3 keep a process from tracing even its own child. */
+char *diagnosis_why_missing(struct machine *machine, const struct family *family)
+{
+    const char *reason = family->ops.why_unsupported ? family->ops.why_unsupported(machine) : NULL;
+    pmu_list pmus = machine_find_trace(machine, family->name);
+    char *defect = reason ? xstrdup(reason) : why_unusable(&pmus);
+
+    free(pmus.items);
+    if (defect || !family->ops.why_missing)
+        return defect;
+    return family->ops.why_missing(machine_sysfs(machine));
+}
+
+static void add(diagnosis_list *diagnoses, const char *subject, enum diagnosis_state state,
+                char *detail)
+{
+    struct diagnosis *diagnosis = array_push(diagnoses);
+
+    diagnosis->subject = subject;
+    diagnosis->state = state;
+    diagnosis->detail = detail;
+}
+
+/* With Yama's ptrace_scope at 2 or 3, a process may not ptrace even its own child. */
 static bool ptrace_is_forbidden(struct machine *machine)
 {
     AUTO_FREE char *scope = sysfs_is_live(machine_sysfs(machine))
-                                ? read_value("/proc/sys/kernel/yama/ptrace_scope")
+                                ? file_read_value("/proc/sys/kernel/yama/ptrace_scope")
                                 : NULL;
 
-    return scope && (same_text(scope, "3") || (same_text(scope, "2") && geteuid() != 0));
+    return scope && (streq(scope, "3") || (streq(scope, "2") && geteuid() != 0));
 }
 
-static void diagnose_family(finding_list *findings, struct machine *machine,
+static void diagnose_family(diagnosis_list *diagnoses, struct machine *machine,
                             const struct family *family)
 {
     pmu_list pmus = machine_find_trace(machine, family->name);
@@ -44,64 +67,74 @@ static void diagnose_family(finding_list *findings, struct machine *machine,
     array_each (pmu, &pmus)
         text_join(&names, ", ", "%s", (*pmu)->name);
     free(pmus.items);
-    if (!names)
-        add(findings, family->name, FINDING_NO,
-            explain_absence(machine, family) ?: xstrdup("its kernel shows no such PMU"));
-    else if (family->target == TRACES_IN_SOFTWARE && ptrace_is_forbidden(machine))
-        add(findings, family->name, FINDING_NO,
-            xstrdup("it needs ptrace. Set kernel.yama.ptrace_scope to 1"));
+    if (!diagnosis_can_trace(machine, family->name))
+        add(diagnoses, family->name, DIAGNOSIS_NO,
+            diagnosis_why_missing(machine, family) ?: xstrdup("the kernel shows no such PMU"));
+    else if (family->caps.needs_ptrace && ptrace_is_forbidden(machine))
+        add(diagnoses, family->name, DIAGNOSIS_NO,
+            xstrdup("ptrace is forbidden. Set kernel.yama.ptrace_scope to 1"));
     else
-        add(findings, family->name, FINDING_YES,
+        add(diagnoses, family->name, DIAGNOSIS_YES,
             xasprintf("%s (%s)%s", family->title, names,
-                      family->by_default ? "" : "; name it with -e or in a profile"));
+                      family->caps.is_default_trace ? ""
+                                                    : "; used only if -e or a profile names it"));
 }
 
-static void diagnose_rights(finding_list *findings, const struct host *host,
-                            const struct access *access)
+static void diagnose_permissions(diagnosis_list *diagnoses, const struct host *host,
+                                 const struct permissions *permissions)
 {
-    const char *whom = access->certain ? "" : " for a user without capabilities";
+    const char *qualifier =
+        permissions->is_this_machine ? "" : " (the check assumes a user without capabilities)";
 
-    if (!access->events) {
-        add(findings, "perf events", FINDING_NO, access_explain_refusal(access, host));
+    if (!permissions->events) {
+        add(diagnoses, "perf events", DIAGNOSIS_NO, permissions_explain_denial(permissions, host));
     } else if (!host->known[HOST_PARANOID]) {
-        add(findings, "perf events", FINDING_UNKNOWN, xstrdup("the paranoid level is not known"));
+        add(diagnoses, "perf events", DIAGNOSIS_UNKNOWN,
+            xstrdup("kernel.perf_event_paranoid is not known"));
     } else {
-        add(findings, "perf events", FINDING_YES,
+        add(diagnoses, "perf events", DIAGNOSIS_YES,
             xasprintf("kernel.perf_event_paranoid is %d", host->paranoid));
-        add(findings, "kernel code", access->kernel ? FINDING_YES : FINDING_NO,
-            access->kernel ? xstrdup("")
-                           : xasprintf("it needs CAP_PERFMON or paranoid level 1%s", whom));
-        add(findings, "all tasks", access->cpu_wide ? FINDING_YES : FINDING_NO,
-            access->cpu_wide ? xstrdup("")
-                             : xasprintf("it needs CAP_PERFMON or paranoid level 0%s", whom));
+        add(diagnoses, "kernel code", permissions->kernel ? DIAGNOSIS_YES : DIAGNOSIS_NO,
+            permissions->kernel
+                ? xstrdup("")
+                : xasprintf("needs CAP_PERFMON, or kernel.perf_event_paranoid at 1 or less%s",
+                            qualifier));
+        add(diagnoses, "all tasks", permissions->cpu_wide ? DIAGNOSIS_YES : DIAGNOSIS_NO,
+            permissions->cpu_wide
+                ? xstrdup("")
+                : xasprintf("needs CAP_PERFMON, or kernel.perf_event_paranoid at 0 or less%s",
+                            qualifier));
     }
 }
 
-static void diagnose_memory(finding_list *findings, const struct host *host,
-                            const struct access *access)
+static void diagnose_memory(diagnosis_list *diagnoses, const struct host *host,
+                            const struct permissions *permissions)
 {
-    const uint64_t usual_need =
+    const uint64_t default_need =
         (DEFAULT_AUX_SIZE + DEFAULT_DATA_SIZE + host->page_size) * cpuset_count(&host->online);
 
     if (!host->known[HOST_MEMLOCK_LIMIT] || !host->known[HOST_ONLINE_CPUS])
-        add(findings, "full-size buffers", FINDING_UNKNOWN,
+        add(diagnoses, "full-size buffers", DIAGNOSIS_UNKNOWN,
             xstrdup("the limit on locked memory is not known"));
-    else if (access->lock_limit == NO_LOCK_LIMIT)
-        add(findings, "full-size buffers", FINDING_YES, xstrdup("locked memory has no limit"));
-    else if (access->lock_limit >= usual_need)
-        add(findings, "full-size buffers", FINDING_YES,
-            xasprintf("%s of memory can be locked", size_text(access->lock_limit).text));
+    else if (permissions->lock_limit == NO_LOCK_LIMIT)
+        add(diagnoses, "full-size buffers", DIAGNOSIS_YES, xstrdup("locked memory has no limit"));
+    else if (permissions->lock_limit >= default_need)
+        add(diagnoses, "full-size buffers", DIAGNOSIS_YES,
+            xasprintf("%s of memory can be locked",
+                      number_size_text(permissions->lock_limit).text));
     else
-        add(findings, "full-size buffers", FINDING_NO,
-            xasprintf("they need %s of locked memory and the limit is %s, so they shrink. Raise it "
-                      "with ulimit -l, or grant CAP_IPC_LOCK",
-                      size_text(usual_need).text, size_text(access->lock_limit).text));
+        add(diagnoses, "full-size buffers", DIAGNOSIS_NO,
+            xasprintf(
+                "the default buffers need %s of locked memory and the limit is %s, so smaller "
+                "buffers are used. Raise the limit with ulimit -l, or grant CAP_IPC_LOCK",
+                number_size_text(default_need).text,
+                number_size_text(permissions->lock_limit).text));
 }
 
-static void diagnose_cpus(finding_list *findings, const struct sysfs *sysfs,
+static void diagnose_cpus(diagnosis_list *diagnoses, const struct sysfs *sysfs,
                           const struct host *host)
 {
-    AUTO_FREE char *present = host_fact_read(sysfs, HOST_PRESENT_CPUS);
+    AUTO_FREE char *present = host_property_read(sysfs, HOST_PRESENT_CPUS);
     struct cpuset offline;
 
     if (!present || !cpuset_parse(present, &offline) || !host->known[HOST_ONLINE_CPUS])
@@ -110,30 +143,29 @@ static void diagnose_cpus(finding_list *findings, const struct sysfs *sysfs,
 
     AUTO_FREE char *list = cpuset_text(&offline);
     if (*list)
-        add(findings, "every CPU", FINDING_NO,
-            xasprintf("these are offline, and are not traced if they come online later: %s", list));
+        add(diagnoses, "every CPU", DIAGNOSIS_NO, xasprintf("these CPUs are offline: %s", list));
     else
-        add(findings, "every CPU", FINDING_YES, xasprintf("all are online: %s", present));
+        add(diagnoses, "every CPU", DIAGNOSIS_YES, xasprintf("all are online: %s", present));
 }
 
-finding_list diagnose(struct machine *machine)
+diagnosis_list diagnosis_run(struct machine *machine)
 {
     const struct sysfs *sysfs = machine_sysfs(machine);
     const struct host host = host_read(sysfs);
-    const struct access access = access_of(&host, sysfs_is_live(sysfs));
-    finding_list findings = {0};
+    const struct permissions permissions = permissions_read(&host, sysfs_is_live(sysfs));
+    diagnosis_list diagnoses = {0};
 
     for (const struct family *const *family = families; *family; family++)
-        diagnose_family(&findings, machine, *family);
-    diagnose_rights(&findings, &host, &access);
-    diagnose_memory(&findings, &host, &access);
-    diagnose_cpus(&findings, sysfs, &host);
-    return findings;
+        diagnose_family(&diagnoses, machine, *family);
+    diagnose_permissions(&diagnoses, &host, &permissions);
+    diagnose_memory(&diagnoses, &host, &permissions);
+    diagnose_cpus(&diagnoses, sysfs, &host);
+    return diagnoses;
 }
 
-void finding_list_free(finding_list *findings)
+void diagnosis_list_free(diagnosis_list *diagnoses)
 {
-    array_each (finding, findings)
-        free(finding->detail);
-    free(findings->items);
+    array_each (diagnosis, diagnoses)
+        free(diagnosis->detail);
+    free(diagnoses->items);
 }

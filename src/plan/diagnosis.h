@@ -1,26 +1,29 @@
-/* Whether a machine can trace and, for what it cannot, why. It goes by the evidence alone. */
+/* Diagnoses what a machine can trace and, where the evidence shows a cause, why it cannot. */
 #pragma once
 
 #include "pmu/family.h"
 #include "pmu/machine/machine.h"
 
-enum finding_state {
-    FINDING_YES,
-    FINDING_NO,
-    FINDING_UNKNOWN,
+enum diagnosis_state {
+    DIAGNOSIS_YES,
+    DIAGNOSIS_NO,
+    DIAGNOSIS_UNKNOWN,
 };
 
-struct finding {
+struct diagnosis {
     const char *subject;
-    enum finding_state state;
+    enum diagnosis_state state;
     char *detail;
 };
 
-typedef ARRAY_OF(struct finding) finding_list;
+typedef ARRAY_OF(struct diagnosis) diagnosis_list;
 
-/* A finding for each family, then for what the user may do. */
-finding_list diagnose(struct machine *machine);
-void finding_list_free(finding_list *findings);
+/* A diagnosis for each family, then for the user's permissions, locked memory and the CPUs. */
+diagnosis_list diagnosis_run(struct machine *machine);
+void diagnosis_list_free(diagnosis_list *diagnoses);
 
-/* Why the machine has no PMU of the family, or NULL if nothing shows that. The caller frees it. */
-char *explain_absence(struct machine *machine, const struct family *family);
+/* Whether the machine has a PMU of this name or family that auxcap can trace with. */
+bool diagnosis_can_trace(struct machine *machine, const char *name);
+
+/* Why the machine has no PMU of the family, or NULL if unknown. The caller frees the text. */
+char *diagnosis_why_missing(struct machine *machine, const struct family *family);

@@ -6,25 +6,26 @@
 #define NO_LOCK_LIMIT UINT64_MAX
 
 /*
- * Of another machine only the settings are known, not the user. There this describes a user without
- * capabilities, and what is unknown is taken as allowed.
+ * For a machine file only the sysctls are known, not the user. The struct then describes a user
+ * without capabilities, and whatever is unknown counts as allowed.
  */
-struct access {
-    bool certain; /* it is this machine, and so a refusal is an error */
-    bool events;
-    int refusal; /* without `events`, the errno of perf_event_open */
-    bool kernel;
-    bool cpu_wide;
+struct permissions {
+    bool is_this_machine;    /* if so, a denial is an error; otherwise a warning */
+    bool events;             /* perf_event_open is allowed at all */
+    int open_error;          /* without `events`, the errno of perf_event_open */
+    bool kernel;             /* may clear exclude_kernel */
+    bool cpu_wide;           /* may open events with pid -1 */
     bool probes;             /* may define uprobes and kprobes */
-    uint64_t own_lock_limit; /* locked memory that this process can count on */
-    uint64_t lock_limit;     /* the same, plus the allowance that all the user's processes share */
+    uint64_t own_lock_limit; /* RLIMIT_MEMLOCK, which this process has to itself */
+    uint64_t lock_limit;     /* plus perf_event_mlock_kb, which the user's processes share */
 };
 
-struct access access_of(const struct host *host, bool is_this_machine);
+struct permissions permissions_read(const struct host *host, bool is_this_machine);
 
-/* Why there are no `events`, and the remedy. The caller frees it. */
-char *access_explain_refusal(const struct access *access, const struct host *host);
+/* Why perf_event_open is denied, and the remedy. The caller frees the text. */
+char *permissions_explain_denial(const struct permissions *permissions, const struct host *host);
 
-/* Reports something that `access` does not allow: as an error if that is certain. */
-void access_refuse(const struct access *access, struct problems *problems, struct place place,
-                   const char *term, const char *format, ...) PRINTF_LIKE(5);
+/* Reports a missing permission: as an error on this machine, as a warning for a machine file. */
+void permissions_deny(const struct permissions *permissions, struct problems *problems,
+                      struct source_location location, const char *term, const char *format, ...)
+    PRINTF_LIKE(5);

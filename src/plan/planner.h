@@ -1,4 +1,4 @@
-/* The steps of plan_build(), each in a file of its own. */
+/* The state and the helpers that the steps of plan_build() share. Only src/plan includes this. */
 #pragma once
 
 #include "src/plan/plan.h"
@@ -10,34 +10,44 @@ struct planner {
     struct problems *problems;
 };
 
-void plan_context(const struct planner *planner, bool per_cpu);
-void plan_target(const struct planner *planner);
-void plan_trace(const struct planner *planner);
-void plan_sample(const struct planner *planner, const struct event_request *request);
-void plan_mode(const struct planner *planner);
-void plan_filters(const struct planner *planner);
-void plan_probes(const struct planner *planner);
-void plan_buffers(const struct planner *planner);
-/* What depends on the rings' sizes. */
-void plan_mode_sizes(const struct planner *planner);
+/* The option that asks for snapshots or implies them; NO_LOCATION if no option does. */
+struct source_location planner_snapshot_location(const struct record_options *options);
+/* The option or term that asks for AUX sampling; NO_LOCATION if none does. */
+struct source_location planner_aux_sample_location(const struct request *request);
+enum trace_mode planner_trace_mode(const struct planner *planner);
 
-enum trace_mode asked_mode(const struct record_options *options);
-/* Refuses a target that the chosen family cannot follow. */
-void check_target(const struct planner *planner);
-/* Reports an option that needs a trace, unless `capable`; `reason` follows the family's name. */
-bool require_family(const struct planner *planner, struct place place, const char *key,
-                    bool capable, const char *reason);
-/* For looking up what an option names. */
-struct locator planner_locator(const struct planner *planner, struct place place, const char *key);
+/* Sets the plan's trace_context, for per-CPU or per-thread buffers. */
+void planner_set_context(const struct planner *planner, bool per_cpu);
 
-/* Adds an event on the PMU's online CPUs. `pmu` may be NULL. The pointer lasts until the next. */
-struct planned_event *plan_add_event(struct plan *plan, enum event_role role, const struct pmu *pmu,
-                                     struct place place);
+/*
+ * For the option `key`, which needs a trace whose family is `capable`. Otherwise this reports an
+ * error, in which `reason` follows the family's name, and returns false.
+ */
+bool planner_require_family(const struct planner *planner, struct source_location location,
+                            const char *key, bool capable, const char *reason);
 
-/* Sets the attr's exclusion bits, from the modifiers, else the scope option, else the default. */
-void plan_modifiers(const struct planner *planner, struct planned_event *event,
-                    const struct modifiers *modifiers);
+/* A resolver for the functions and files that the option `key` names. */
+struct resolver planner_resolver(const struct planner *planner, struct source_location location,
+                                 const char *key);
 
-/* Gives the event its label if it has one, else "pmu/terms/u" or "name:u". */
-void plan_name(struct planned_event *event, const char *name, const setting_list *terms,
-               bool with_slashes);
+/* Removes the CPUs that are not in `cpus` from the event. */
+void planner_restrict_cpus(struct event_config *config, const struct cpuset *cpus);
+
+/*
+ * Adds an event on the PMU's online CPUs. `pmu` is NULL for a software event. The pointer is valid
+ * until the next event is added.
+ */
+struct planned_event *planner_add_event(struct plan *plan, enum event_role role,
+                                        const struct pmu *pmu, struct source_location location);
+
+/* Sets the attr's exclude_* bits from the modifiers, else the scope option, else the default. */
+void planner_apply_modifiers(const struct planner *planner, struct planned_event *event,
+                             const struct modifiers *modifiers);
+
+/* Reports an error unless the user may trace the kernel, which `what` requires. */
+void planner_require_perfmon(const struct planner *planner, struct source_location location,
+                             const char *term, const char *what);
+
+/* Names the event after its name= term or, without that term, as "pmu/terms/u" or "name:u". */
+void planner_name_event(struct planned_event *event, const char *name, const setting_list *terms,
+                        bool with_slashes);

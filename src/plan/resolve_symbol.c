@@ -1,81 +1,90 @@
+/* Looks names up in ELF symbol tables and kallsyms, and explains a name that is not found. */
 #include "src/plan/resolve_symbol.h"
 
 #include "pmu/base/number.h"
 #include "pmu/base/suggest.h"
 #include "pmu/base/text.h"
-#include "src/plan/target_dsos.h"
 #include "src/os/privilege.h"
+#include "src/plan/target_dsos.h"
+#include "src/symbols/dso.h"
 #include "src/symbols/kallsyms.h"
-#include "src/symbols/symbols.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { GLOBAL_ONE = -1, ONLY_ONE = 0 };
+enum { ORDINAL_GLOBAL = -1, ORDINAL_UNIQUE = 0 };
 
-enum outcome { NOT_THERE, FOUND, REFUSED };
+enum outcome { NOT_FOUND, FOUND, FAILED };
 
 struct search {
-    const struct locator *locator;
+    const struct resolver *resolver;
     char *name;
-    int64_t which; /* from 1, or one of the two above */
+    int64_t ordinal; /* the N of NAME#N, or an ORDINAL_* value */
     struct suggestion suggestion;
-    char *mangled; /* the first C++ or Rust name that holds the name */
-    char *remark;  /* on a file that could not be searched in full */
+    char *mangled;   /* the first C++ or Rust function that contains the name, demangled */
+    char *file_note; /* why a file could not be searched in full */
 };
 
-void code_place_free(struct code_place *place)
+void code_range_free(struct code_range *range)
 {
-    free(place->name);
-    free(place->path);
-    *place = (struct code_place){0};
+    free(range->name);
+    free(range->path);
+    *range = (struct code_range){0};
 }
 
-#define refuse(locator, ...) \
-    problem_error((locator)->problems, (locator)->place, (locator)->key, __VA_ARGS__)
-
-/* `path` is NULL for the kernel. Returns why it cannot be read, or NULL. */
-static const char *load(struct symbol_file *file, const char *path)
+/* `path` is NULL for the kernel. Returns NULL and sets `error` if the symbols cannot be read. */
+static struct dso *open_dso(const char *path, const char **error)
 {
-    if (path)
-        return symbol_file_load(file, path);
-    kallsyms_load(privileged_fopen(KALLSYMS_PATH), file);
-    return file->functions.count
-               ? NULL
-               : "its addresses are hidden without CAP_SYSLOG, or while kernel.kptr_restrict is 2";
+    struct dso *dso = path ? dso_open(path, NULL, NULL, error)
+                           : dso_open_kernel(privileges_fopen(KALLSYMS_PATH), NULL);
+
+    if (path || dso->symbols.count)
+        return dso;
+    dso_close(dso);
+    *error = "kernel addresses are hidden without CAP_SYSLOG, or while kernel.kptr_restrict is 2";
+    return NULL;
 }
 
 static void note_near_miss(struct search *search, const char *name)
 {
-    const char *inside =
-        !search->mangled && text_after(name, "_Z") ? strstr(name, search->name) : NULL;
+    const char *substring =
+        !search->mangled && startswith(name, "_Z") ? strstr(name, search->name) : NULL;
 
     suggestion_offer(&search->suggestion, name);
-    if (inside && inside[-1] >= '0' && inside[-1] <= '9')
-        search->mangled = xstrdup(name);
+    if (substring && substring[-1] >= '0' && substring[-1] <= '9')
+        search->mangled = symbol_demangle(name);
 }
 
 static void report_duplicates(const struct search *search, const symbol_list *matches,
-                              const char *path)
+                              const struct dso *dso, const char *path)
 {
     AUTO_FREE char *list = NULL;
 
-    for (size_t i = 0; i < MIN(matches->count, 8); i++)
+    for (size_t i = 0; i < MIN(matches->count, 8); i++) {
+        const struct symbol *match = &matches->items[i];
+        AUTO_FREE char *full_name = symbol_demangle(match->name);
+
         text_join(&list, ", ", "%s#%zu (%s, at %#" PRIx64 ")", search->name, i + 1,
-                  matches->items[i].global ? "global" : "local", matches->items[i].address);
-    refuse(search->locator, "%s has %zu function%s named %s. Name one of: %s",
-           text_or(path, "the kernel"), matches->count, plural(matches->count), search->name, list);
+                  !streq(match->name, search->name) ? full_name
+                  : match->global                   ? "global"
+                                                    : "local",
+                  dso_elf_address(dso, match->offset));
+    }
+    resolver_error(search->resolver, "%s has %zu function%s named %s. Name one of: %s",
+                   path ?: "the kernel", matches->count, text_plural(matches->count), search->name,
+                   list);
 }
 
-static const struct symbol *choose(const struct search *search, const symbol_list *matches)
+static const struct symbol *choose_match(const struct search *search, const symbol_list *matches)
 {
     const struct symbol *chosen = NULL;
 
-    if (search->which > 0)
-        return (size_t)search->which <= matches->count ? &matches->items[search->which - 1] : NULL;
+    if (search->ordinal > 0)
+        return (size_t)search->ordinal <= matches->count ? &matches->items[search->ordinal - 1]
+                                                         : NULL;
     array_each (match, matches) {
-        if ((match->outdated && matches->count > 1) ||
-            (search->which == GLOBAL_ONE && !match->global))
+        if ((match->hidden_version && matches->count > 1) ||
+            (search->ordinal == ORDINAL_GLOBAL && !match->global))
             continue;
         if (chosen)
             return NULL;
@@ -84,164 +93,190 @@ static const struct symbol *choose(const struct search *search, const symbol_lis
     return chosen;
 }
 
-static enum outcome search_file(struct search *search, const char *path, struct code_place *place)
+/* A symbol that has the very name goes before those whose demangled names match. */
+static symbol_list find_matches(struct search *search, const struct dso *dso)
 {
-    struct symbol_file file;
-    symbol_list matches = {0};
-    const char *fault = load(&file, path);
+    symbol_list exact = {0}, demangled = {0};
 
-    if (!search->remark && fault)
-        search->remark = xasprintf("Cannot read %s: %s", text_or(path, "the kernel"), fault);
-    else if (!search->remark && file.stripped)
-        search->remark = xasprintf(
-            "%s is stripped: install its debug symbols, or give offsets with --filter", path);
-    array_each (symbol, &file.functions) {
-        if (!same_text(symbol->name, search->name))
+    array_each (symbol, &dso->symbols) {
+        symbol_list *list = streq(symbol->name, search->name) ? &exact : &demangled;
+
+        if (!symbol_matches(symbol, search->name))
             note_near_miss(search, symbol->name);
-        else if (!matches.count || matches.items[matches.count - 1].offset != symbol->offset)
-            *array_push(&matches) = *symbol;
+        else if (!list->count || list->items[list->count - 1].offset != symbol->offset)
+            *array_push(list) = *symbol;
     }
-
-    const struct symbol *chosen = choose(search, &matches);
-    const bool usable = chosen && !chosen->indirect;
-    if (usable)
-        *place = (struct code_place){NULL, path ? xstrdup(path) : NULL, chosen->offset,
-                                     chosen->size, file.code_start};
-    else if (chosen)
-        refuse(search->locator,
-               "%s in %s only chooses the code that runs under its name. Name that code, as "
-               "\"perf report\" shows it",
-               search->name, path);
-    else if (matches.count)
-        report_duplicates(search, &matches, path);
-    free(matches.items);
-    symbol_file_free(&file);
-    return usable ? FOUND : matches.count ? REFUSED : NOT_THERE;
+    free(exact.count ? demangled.items : exact.items);
+    return exact.count ? exact : demangled;
 }
 
-static bool leave_unchecked(const struct locator *locator, const char *name)
+static enum outcome search_file(struct search *search, const char *path, struct code_range *range)
 {
-    problem_warning(locator->problems, locator->place, locator->key,
-                    "\"%s\" went unchecked: it can be looked up only where it is", name);
+    const char *error;
+    struct dso *dso = open_dso(path, &error);
+
+    if (!search->file_note && !dso)
+        search->file_note = xasprintf("Cannot read %s: %s", path ?: "the kernel", error);
+    else if (!search->file_note && dso->is_stripped)
+        search->file_note = xasprintf(
+            "%s is stripped: install its debug symbols, or give offsets with --filter", path);
+    if (!dso)
+        return NOT_FOUND;
+
+    const symbol_list matches = find_matches(search, dso);
+    const struct symbol *chosen = choose_match(search, &matches);
+    const bool usable = chosen && !chosen->ifunc;
+    if (usable)
+        *range = (struct code_range){NULL, path ? xstrdup(path) : NULL, chosen->offset,
+                                     chosen->size, dso->code_start};
+    else if (chosen)
+        resolver_error(search->resolver,
+                       "%s in %s is an IFUNC resolver, not the function that runs. Name the "
+                       "implementation that the resolver selects; \"perf report\" shows that name",
+                       search->name, path);
+    else if (matches.count)
+        report_duplicates(search, &matches, dso, path);
+    free(matches.items);
+    dso_close(dso);
+    return usable ? FOUND : matches.count ? FAILED : NOT_FOUND;
+}
+
+static bool warn_unchecked(const struct resolver *resolver, const char *name)
+{
+    problem_warning(resolver->problems, resolver->location, resolver->key,
+                    "\"%s\" could not be checked, because it can be looked up only on the machine "
+                    "that has the file",
+                    name);
     return false;
 }
 
-static void report_missing(struct search *search, const char *where)
+static void report_missing(struct search *search, const char *searched)
 {
     AUTO_FREE char *mangled =
         search->mangled ? xasprintf("Did you mean %s?", search->mangled) : NULL;
-    const char *otherwise =
-        text_or(search->remark, "It may have been inlined; nm lists those that there are");
+    const char *fallback =
+        search->file_note ?: "It may have been inlined; nm lists the functions that exist";
 
-    refuse(search->locator, "there is no function %s in %s. %s", search->name, where,
-           text_or(mangled, suggestion_advice(&search->suggestion, otherwise)));
+    if (strpbrk(search->name, "*?"))
+        resolver_error(
+            search->resolver,
+            "\"%s\" is a pattern, but a function must be named in full. For all the code "
+            "of a file, write * alone, as in \"filter * @ FILE\", or use --binary FILE",
+            search->name);
+    else
+        resolver_error(search->resolver, "there is no function %s in %s. %s", search->name,
+                       searched, mangled ?: suggestion_advice(&search->suggestion, fallback));
 }
 
-static bool find_file(const struct locator *locator, const char *name, char **path)
+static bool find_file(const struct resolver *resolver, const char *name, char **path)
 {
-    string_list known = code_files_of(locator->processes, locator->command);
-    const bool is_kernel = same_text(name, KERNEL_FILE);
+    string_list known = target_dsos_list(resolver->processes, resolver->command);
+    const bool is_kernel = streq(name, RESOLVE_KERNEL_DSO);
 
-    *path = is_kernel ? NULL : code_file_find(name, &known);
+    *path = is_kernel ? NULL : target_dsos_find(name, &known);
     string_list_free(&known);
-    if (!*path && !locator->is_this_machine)
-        return leave_unchecked(locator, name);
+    if (!*path && !resolver->is_this_machine)
+        return warn_unchecked(resolver, name);
     return *path || is_kernel ||
-           refuse(locator, "there is no program or library \"%s\". Give its path", name);
+           resolver_error(resolver, "there is no program or library \"%s\". Give its path", name);
 }
 
-static enum outcome search_target(struct search *search, struct code_place *place)
+static enum outcome search_target(struct search *search, struct code_range *range)
 {
-    const struct locator *locator = search->locator;
-    string_list files = locator->user_space ? code_files_of(locator->processes, locator->command)
-                                            : (string_list){0};
-    AUTO_FREE char *where = NULL;
-    enum outcome outcome = NOT_THERE;
+    const struct resolver *resolver = search->resolver;
+    string_list files = resolver->user_space
+                            ? target_dsos_list(resolver->processes, resolver->command)
+                            : (string_list){0};
+    AUTO_FREE char *searched = NULL;
+    enum outcome outcome = NOT_FOUND;
 
-    for (size_t i = 0; outcome == NOT_THERE && i < files.count; i++)
-        outcome = search_file(search, files.items[i], place);
+    for (size_t i = 0; outcome == NOT_FOUND && i < files.count; i++)
+        outcome = search_file(search, files.items[i], range);
     if (files.count)
-        text_append(&where, "%s%s", files.items[0], files.count > 1 ? " or its libraries" : "");
-    /* Beside a program, a name that only the kernel has is more likely a slip. */
-    if (!files.count && locator->kernel && locator->is_this_machine) {
-        outcome = search_file(search, NULL, place);
-        text_append(&where, "the kernel; for a program's, write %s@FILE", search->name);
+        text_append(&searched, "%s%s", files.items[0], files.count > 1 ? " or its libraries" : "");
+    /* If there is a program, a name that only the kernel has is probably a typing error. */
+    if (!files.count && resolver->kernel && resolver->is_this_machine) {
+        outcome = search_file(search, NULL, range);
+        text_append(&searched, "the kernel; for a function in a program, write %s@FILE",
+                    search->name);
     }
-    if (outcome == NOT_THERE && where)
-        report_missing(search, where);
-    else if (outcome == NOT_THERE && !locator->is_this_machine)
-        leave_unchecked(locator, search->name);
-    else if (outcome == NOT_THERE)
-        refuse(locator,
-               "there is no program to look for %s in. Write %s@FILE, or name the command after --",
-               search->name, search->name);
+    if (outcome == NOT_FOUND && searched)
+        report_missing(search, searched);
+    else if (outcome == NOT_FOUND && !resolver->is_this_machine)
+        warn_unchecked(resolver, search->name);
+    else if (outcome == NOT_FOUND)
+        resolver_error(resolver,
+                       "there is no program in which to look up %s. Write %s@FILE, or name the "
+                       "command after --",
+                       search->name, search->name);
     string_list_free(&files);
     return outcome;
 }
 
-static bool parse_which(const char *text, int64_t *which)
+static bool parse_ordinal(const char *text, int64_t *ordinal)
 {
     uint64_t number = 0;
 
-    if (!same_name(text, "g") && (!parse_number(text, &number) || number > INT32_MAX))
+    if (!text_same_name(text, "g") && (!number_parse(text, &number) || number > INT32_MAX))
         return false;
-    *which = number ? (int64_t)number : GLOBAL_ONE;
+    *ordinal = number ? (int64_t)number : ORDINAL_GLOBAL;
     return true;
 }
 
-bool locate_function(const struct locator *locator, const char *name, const char *file,
-                     struct code_place *place)
+bool resolve_function(const struct resolver *resolver, const char *name, const char *file,
+                      struct code_range *range)
 {
-    const size_t length = strcspn(name, "#");
-    struct search search = {.locator = locator, .name = xstrndup(name, length)};
+    const size_t length = symbol_name_length(name);
+    struct search search = {.resolver = resolver, .name = xstrndup(name, length)};
     AUTO_FREE char *path = NULL;
-    enum outcome outcome = REFUSED;
+    enum outcome outcome = FAILED;
 
     search.suggestion.typed = search.name;
-    if (!length || (name[length] && !parse_which(name + length + 1, &search.which))) {
-        refuse(locator,
-               "\"%s\" is no function. Write NAME, NAME#2 for the second of that name, or NAME#g "
-               "for the global one",
-               name);
+    if (!length || (name[length] && !parse_ordinal(name + length + 1, &search.ordinal))) {
+        resolver_error(resolver,
+                       "\"%s\" is not a valid function name. Write NAME, NAME#2 for the second "
+                       "function of that name, or NAME#g for the global function",
+                       name);
     } else if (!file) {
-        outcome = search_target(&search, place);
-    } else if (find_file(locator, file, &path)) {
-        outcome = search_file(&search, path, place);
-        if (outcome == NOT_THERE)
-            report_missing(&search, text_or(path, "the kernel"));
+        outcome = search_target(&search, range);
+    } else if (find_file(resolver, file, &path)) {
+        outcome = search_file(&search, path, range);
+        if (outcome == NOT_FOUND)
+            report_missing(&search, path ?: "the kernel");
     }
     if (outcome == FOUND)
-        place->name = xstrdup(name);
+        range->name = xstrdup(name);
     free(search.name);
     free(search.mangled);
-    free(search.remark);
+    free(search.file_note);
     return outcome == FOUND;
 }
 
-bool locate_named(const struct locator *locator, const char *text, struct code_place *place)
+bool resolve_function_spec(const struct resolver *resolver, const char *text,
+                           struct code_range *range)
 {
     AUTO_FREE char *copy = xstrdup(text);
     char *file = copy;
     const char *name = text_trim(strsep(&file, "@"));
 
-    return locate_function(locator, name, file ? text_trim(file) : NULL, place);
+    return resolve_function(resolver, name, file ? text_trim(file) : NULL, range);
 }
 
-bool locate_file(const struct locator *locator, const char *file, struct code_place *place)
+bool resolve_dso(const struct resolver *resolver, const char *file, struct code_range *range)
 {
     AUTO_FREE char *path = NULL;
-    struct symbol_file content;
+    const char *error;
 
-    if (!find_file(locator, file, &path))
+    if (!find_file(resolver, file, &path))
         return false;
 
-    const char *fault = load(&content, path);
-    if (!fault && content.code_end <= content.code_start)
-        fault = "it has no code to run";
-    if (!fault)
-        *place = (struct code_place){xstrdup(file), path ? xstrdup(path) : NULL, content.code_start,
-                                     content.code_end - content.code_start, content.code_start};
-    symbol_file_free(&content);
-    return !fault || refuse(locator, "cannot use %s: %s. Name a program or a library",
-                            text_or(path, "the kernel"), fault);
+    struct dso *dso = open_dso(path, &error);
+    if (dso)
+        error = dso->code_end <= dso->code_start ? "the file has no executable code" : NULL;
+    if (dso && !error)
+        *range = (struct code_range){xstrdup(file), path ? xstrdup(path) : NULL, dso->code_start,
+                                     dso->code_end - dso->code_start, dso->code_start};
+    dso_close(dso);
+    return !error || resolver_error(resolver, "cannot use %s: %s. Name a program or a library",
+                                    path ?: "the kernel", error);
 }

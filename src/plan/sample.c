@@ -1,159 +1,138 @@
-/* Finds out what a sampled event's name means on this machine, and plans it. */
-#include "src/plan/planner.h"
-
+/* Resolves a sampled event's name, as a generic event, a PMU, a sysfs event or a libpfm4 event. */
+#include "config/event_string.h"
 #include "pmu/base/text.h"
 #include "pmu/event/generic_events.h"
 #include "pmu/event/libpfm.h"
 #include "pmu/event/validate.h"
+#include "src/plan/sample_attr.h"
+#include "src/plan/steps.h"
 
-#include <inttypes.h>
-
-enum { DEFAULT_FREQUENCY = 4000 };
+#include <errno.h>
+#include <unistd.h>
 
 struct sample_request {
     const struct planner *planner;
     const struct event_request *event;
+    bool is_optional; /* it is no error if the machine lacks the event */
 };
-
-static void set_frequency(const struct planner *planner, struct perf_event_attr *attr,
-                          struct number_option asked)
-{
-    const struct host *host = &planner->plan->host;
-    const uint64_t limit = host->known[HOST_MAX_SAMPLE_RATE] ? host->max_sample_rate : UINT64_MAX;
-
-    attr->freq = 1;
-    attr->sample_freq = asked.value ? asked.value : DEFAULT_FREQUENCY;
-    if (asked.value > limit)
-        problem_error(planner->problems, asked.place, "freq",
-                      "a frequency of %" PRIu64 " is above kernel.perf_event_max_sample_rate. "
-                      "Valid values are: 1-%" PRIu64,
-                      asked.value, limit);
-    else if (attr->sample_freq > limit)
-        attr->sample_freq = limit;
-}
-
-/* The event's own terms come before the options, which apply to all events. */
-static void set_rate(const struct planner *planner, struct planned_event *event)
-{
-    const struct event_config *config = &event->config;
-    struct perf_event_attr *attr = &event->attr.fields;
-
-    if (config->period && config->frequency)
-        problem_error(planner->problems, config->rate_place, "freq",
-                      "period and freq exclude each other. Keep one of them");
-    if (config->period)
-        attr->sample_period = config->period;
-    else if (config->frequency)
-        set_frequency(planner, attr, (struct number_option){config->frequency, config->rate_place});
-    else if (planner->options->period.value)
-        attr->sample_period = planner->options->period.value;
-    else
-        set_frequency(planner, attr, planner->options->frequency);
-}
-
-static void check_pmu(const struct planned_event *event, struct problems *problems)
-{
-    const struct pmu *pmu = event->config.pmu;
-    uint64_t max_precise;
-
-    if (pmu->cpus_source == PMU_HAS_CPUMASK)
-        problem_error(problems, event->config.place, NULL,
-                      "%s counts for a whole socket or device, so it cannot sample a command. "
-                      "Count it with \"perf stat -a\"",
-                      pmu->name);
-    if (pmu_read_number(pmu, "caps/max_precise", &max_precise) &&
-        event->attr.fields.precise_ip > max_precise)
-        problem_error(problems, event->config.place, NULL,
-                      "%s takes at most %" PRIu64 " p modifiers (caps/max_precise)", pmu->name,
-                      max_precise);
-}
 
 static struct planned_event *begin_event(const struct sample_request *sample, const struct pmu *pmu)
 {
-    return plan_add_event(sample->planner->plan, ROLE_SAMPLE, pmu, sample->event->place);
+    struct planned_event *event =
+        planner_add_event(sample->planner->plan, ROLE_SAMPLE, pmu, sample->event->location);
+
+    event->group = sample->event->group;
+    return event;
 }
 
-/* With `in_pmu` the event is named as "pmu/terms/", with its own name among the terms if it has
- * one. */
+/* With `with_pmu_name`, the event is named "pmu/terms/" instead of "name:u". */
 static void finish_event(const struct sample_request *sample, struct planned_event *event,
-                         const setting_list *terms, bool in_pmu)
+                         const setting_list *terms, bool with_pmu_name)
 {
-    const struct planner *planner = sample->planner;
-
-    apply_settings(&event->config, terms, planner->problems);
-    plan_modifiers(planner, event, &sample->event->modifiers);
-    set_rate(planner, event);
-    /* With a fixed period, this field would make software events sample every occurrence. */
-    if (event->attr.fields.freq)
-        event->attr.fields.sample_type |= PERF_SAMPLE_PERIOD;
-    if (planner->options->call_graph.on)
-        event->attr.fields.sample_type |= PERF_SAMPLE_CALLCHAIN;
-    if (event->config.pmu)
-        check_pmu(event, planner->problems);
-    plan_name(event, in_pmu ? planned_pmu_name(event) : sample->event->name, terms, in_pmu);
+    terms_apply(&event->config, terms, sample->planner->problems);
+    sample_attr_fill(sample->planner, event, &sample->event->modifiers);
+    planner_name_event(event, with_pmu_name ? planned_event_pmu_name(event) : sample->event->name,
+                       terms, with_pmu_name);
 }
 
-static void qualify_name(struct planned_event *event)
+/*
+ * Whether a generic event can name its core PMU in the upper half of config. Arm's driver allows
+ * that only from Linux 6.6, and sysfs does not show it.
+ */
+static bool has_extended_types(const struct plan *plan, const pmu_list *cores)
 {
-    AUTO_FREE char *plain = event->name;
+    array_each (core, cores) {
+        const union event_attr cycles = {
+            .fields = {.type = PERF_TYPE_HARDWARE,
+                       .config = (uint64_t)(*core)->type << PERF_PMU_TYPE_SHIFT,
+                       .exclude_kernel = 1}};
 
-    event->name = xasprintf("%s/%s/", planned_pmu_name(event), plain);
+        if (plan->permissions.is_this_machine && perf_event_try(cycles, 0, NO_CPU) == ENOENT)
+            return false;
+    }
+    return true;
 }
 
-/* Plans an event that each kind of core counts for itself. */
-static void add_on_cores(const struct sample_request *sample, const struct libpfm_event *encoding)
+/* Adds the event once for each of the `chosen` core PMUs. A hybrid CPU has several. */
+static void add_on_cores(const struct sample_request *sample, const struct libpfm_event *encoding,
+                         const pmu_list *chosen)
 {
-    pmu_list cores = machine_core_pmus(sample->planner->plan->machine);
+    const struct plan *plan = sample->planner->plan;
+    pmu_list cores = machine_core_pmus(plan->machine);
+    const bool is_hybrid = cores.count > 1;
+    const bool is_generic =
+        encoding->type == PERF_TYPE_HARDWARE || encoding->type == PERF_TYPE_HW_CACHE;
+    const bool is_extended = is_hybrid && is_generic && has_extended_types(plan, &cores);
 
-    if (!cores.count)
-        problem_error(
-            sample->planner->problems, sample->event->place, NULL,
-            "%s needs hardware counters, and %s has no core PMU, as is usual in a virtual "
-            "machine. Sample cpu-clock instead",
-            sample->event->name, machine_name(sample->planner->plan->machine));
-    array_each (core, &cores) {
+    free(cores.items);
+    /* Without an extended type, only the CPU on which the event is opened selects the PMU. */
+    if (is_hybrid && is_generic && !is_extended && !plan->context.per_cpu)
+        problem_error(sample->planner->problems, sample->event->location, NULL,
+                      "this kernel can sample %s per thread on only one kind of core. Leave "
+                      "--per-thread out, or use an event that \"auxcap list %s\" shows",
+                      sample->event->name, chosen->items[0]->name);
+    array_each (core, chosen) {
         struct planned_event *event = begin_event(sample, *core);
 
         event->config.words[0] = encoding->config;
         event->config.words[1] = encoding->config1;
         event->config.words[2] = encoding->config2;
-        if (encoding->type != PERF_TYPE_RAW) {
+        if (is_generic)
             event->attr.fields.type = encoding->type;
-            if (cores.count > 1)
-                event->config.words[0] |= (uint64_t)(*core)->type << PERF_PMU_TYPE_SHIFT;
-        }
+        if (is_extended)
+            event->config.words[0] |= (uint64_t)(*core)->type << PERF_PMU_TYPE_SHIFT;
         finish_event(sample, event, &sample->event->terms, false);
-        if (cores.count > 1)
-            qualify_name(event);
+        if (is_hybrid && !event->config.label) {
+            AUTO_FREE char *plain = event->name;
+
+            event->name = xasprintf("%s/%s/", (*core)->name, plain);
+        }
     }
-    free(cores.items);
 }
 
-static void add_encoded(const struct sample_request *sample, const struct libpfm_event *encoding)
+/* Returns false if an optional event needs a core PMU that the machine does not have. */
+static bool add_on_all_pmus(const struct sample_request *sample,
+                            const struct libpfm_event *encoding)
 {
+    struct machine *machine = sample->planner->plan->machine;
+
     if (encoding->type == PERF_TYPE_SOFTWARE) {
         struct planned_event *event = begin_event(sample, NULL);
 
         event->config.words[0] = encoding->config;
         finish_event(sample, event, &sample->event->terms, false);
-    } else if (encoding->type == PERF_TYPE_HARDWARE || encoding->type == PERF_TYPE_HW_CACHE ||
-               encoding->type == PERF_TYPE_RAW) {
-        add_on_cores(sample, encoding);
-    } else {
-        problem_error(sample->planner->problems, sample->event->place, NULL,
-                      "%s is a tracepoint or an uncore event, and auxcap samples only CPU and "
-                      "software events. Record it with perf",
-                      sample->event->name);
+        return true;
     }
+
+    pmu_list cores = machine_core_pmus(machine);
+    if (cores.count)
+        add_on_cores(sample, encoding, &cores);
+    else if (!sample->is_optional)
+        problem_error(sample->planner->problems, sample->event->location, NULL,
+                      "%s needs hardware counters, and %s has no core PMU, as is usual in a "
+                      "virtual machine. Sample cpu-clock instead",
+                      sample->event->name, machine_name(machine));
+    free(cores.items);
+    return cores.count || !sample->is_optional;
 }
 
-static bool try_generic(const struct sample_request *sample)
+/* Adds perf's "cpu_core/cycles/", where the first term is a generic event that sysfs lacks. */
+static bool try_generic_term(const struct sample_request *sample, const pmu_list *pmus)
 {
+    struct event_request inner = *sample->event;
     struct generic_event generic;
 
-    if (!generic_event_find(sample->event->name, &generic))
+    if (!pmus->count || !pmus->items[0]->core || !inner.terms.count || inner.terms.items->value)
         return false;
-    add_encoded(sample, &(struct libpfm_event){.type = generic.type, .config = generic.config});
+    inner.name = inner.terms.items->name;
+    inner.terms.items++;
+    inner.terms.count--;
+
+    AUTO_FREE char *in_sysfs = pmu_event_terms(pmus->items[0], inner.name);
+    if (in_sysfs || !generic_event_find(inner.name, &generic) || generic.type == PERF_TYPE_SOFTWARE)
+        return false;
+    add_on_cores(&(struct sample_request){sample->planner, &inner, false},
+                 &(struct libpfm_event){.type = generic.type, .config = generic.config}, pmus);
     return true;
 }
 
@@ -164,29 +143,33 @@ static bool try_pmu(const struct sample_request *sample)
 
     if (request->form == EVENT_BY_PMU)
         pmus = machine_find(sample->planner->plan->machine, request->name);
+    if (try_generic_term(sample, &pmus)) {
+        free(pmus.items);
+        return true;
+    }
     array_each (pmu, &pmus) {
         if ((*pmu)->aux) {
-            problem_error(sample->planner->problems, request->place, NULL,
-                          "\"%s\" stands for the trace PMU %s. Ask for that by its name",
+            problem_error(sample->planner->problems, request->location, NULL,
+                          "\"%s\" matches the trace PMU %s. To trace, write the PMU's full name",
                           request->name, (*pmu)->name);
             break;
         }
         finish_event(sample, begin_event(sample, *pmu), &request->terms, true);
         if ((*pmu)->cpus_source == PMU_HAS_CPUMASK)
-            break; /* refused already, and so would be its siblings */
+            break; /* the other PMUs would repeat the same error */
     }
     free(pmus.items);
     return pmus.count;
 }
 
-/* An event file of any PMU; where several kinds of core have it, of each. */
+/* Looks for the name in each PMU's events/ directory. Every core PMU that has the event is used. */
 static bool try_sysfs_event(const struct sample_request *sample)
 {
     pmu_list pmus = machine_pmus(sample->planner->plan->machine);
     setting_list terms = {0};
     bool found = false;
 
-    setting_add(&terms, sample->event->name, NULL, sample->event->place);
+    setting_add(&terms, sample->event->name, NULL, sample->event->location);
     setting_override(&terms, &sample->event->terms);
     array_each (pmu, &pmus) {
         if ((found && !(*pmu)->core) || (*pmu)->aux)
@@ -202,10 +185,83 @@ static bool try_sysfs_event(const struct sample_request *sample)
     return found;
 }
 
-/* CPU vendors write their events as INST_RETIRED.ANY, which sets them apart from a typing error. */
+/* Vendor event names look like INST_RETIRED.ANY, which tells them from a typing error. */
 static bool looks_like_cpu_event(const struct event_request *request)
 {
     return request->form == EVENT_BY_NAME && strpbrk(request->name, "_.:");
+}
+
+static void refuse_tracepoint(const struct sample_request *sample)
+{
+    problem_error(sample->planner->problems, sample->event->location, NULL,
+                  "%s is a tracepoint, and auxcap does not record tracepoints. Use perf record for "
+                  "it. For context switches, --switch-events is enough",
+                  sample->event->name);
+}
+
+/* Only root can usually read tracefs, so the best-known subsystems are recognized by name. */
+static bool try_tracepoint(const struct sample_request *sample)
+{
+    static const char *const subsystems[] = {
+        "block", "exceptions", "ext4",         "filemap", "irq",    "irq_vectors", "kmem",
+        "kvm",   "lock",       "module",       "napi",    "net",    "power",       "probe",
+        "rcu",   "sched",      "raw_syscalls", "signal",  "skb",    "sock",        "syscalls",
+        "task",  "tcp",        "timer",        "tlb",     "vmscan", "workqueue",   "writeback"};
+    const char *name = sample->event->name;
+    AUTO_FREE char *subsystem = xstrndup(name, strcspn(name, ":"));
+    AUTO_FREE char *path = xasprintf("/sys/kernel/tracing/events/%s/enable", subsystem);
+    bool is_known = startswith(name, "probe_") || startswith(name, "sdt_") ||
+                    (sample->planner->plan->permissions.is_this_machine && access(path, F_OK) == 0);
+
+    for (size_t i = 0; i < COUNT_OF(subsystems); i++)
+        is_known |= streq(subsystem, subsystems[i]);
+    if (!is_known || !strchr(name, ':'))
+        return false;
+    refuse_tracepoint(sample);
+    return true;
+}
+
+/* An encoding is valid only for the PMU whose type libpfm4 returns. */
+static void add_on_libpfm_core(const struct sample_request *sample,
+                               const struct libpfm_event *encoding, const struct pmu *core,
+                               bool is_hybrid)
+{
+    AUTO_FREE char *cpus = cpuset_text(&core->cpus);
+
+    add_on_cores(sample, encoding, &(pmu_list){&core, 1});
+    if (is_hybrid && !strstr(sample->event->name, "::"))
+        problem_warning(sample->planner->problems, sample->event->location, NULL,
+                        "libpfm4 encodes %s for %s, so it is sampled only on CPUs %s. For another "
+                        "kind of core, add the event again as PMU::EVENT, with libpfm4's PMU name",
+                        sample->event->name, core->name, cpus);
+}
+
+static bool add_libpfm_event(const struct sample_request *given,
+                             const struct libpfm_event *encoding)
+{
+    struct event_request request = *given->event;
+    const struct sample_request sample = {given->planner, &request, given->is_optional};
+    pmu_list cores = machine_core_pmus(sample.planner->plan->machine);
+    const struct pmu *own = NULL;
+
+    array_each (core, &cores)
+        own = (*core)->type == encoding->type ? *core : own;
+    free(cores.items);
+    if (encoding->exclude_user != encoding->exclude_kernel)
+        request.modifiers.scope |= encoding->exclude_user ? SCOPE_KERNEL : SCOPE_USER;
+
+    if (own)
+        add_on_libpfm_core(&sample, encoding, own, cores.count > 1);
+    else if (encoding->type == PERF_TYPE_TRACEPOINT)
+        refuse_tracepoint(&sample);
+    else if (encoding->type <= PERF_TYPE_RAW)
+        return add_on_all_pmus(&sample, encoding);
+    else
+        problem_error(sample.planner->problems, request.location, NULL,
+                      "%s is an uncore event, which cannot sample a command. Count it with "
+                      "\"perf stat -a\"",
+                      request.name);
+    return true;
 }
 
 static bool try_libpfm(const struct sample_request *sample)
@@ -220,14 +276,16 @@ static bool try_libpfm(const struct sample_request *sample)
 
     const enum libpfm_result result = libpfm_encode(request->name, &encoding, &reason);
     if (result == LIBPFM_FOUND)
-        add_encoded(sample, &encoding);
-    else if (result == LIBPFM_BAD_ATTRIBUTES)
-        problem_error(planner->problems, request->place, NULL,
-                      "libpfm4 cannot encode \"%s\": %s. Check what follows the event's name",
+        return add_libpfm_event(sample, &encoding);
+    if (result == LIBPFM_BAD_ATTRIBUTES)
+        problem_error(planner->problems, request->location, NULL,
+                      "libpfm4 cannot encode \"%s\": %s. Check the unit masks and modifiers after "
+                      "the event's name",
                       request->name, reason);
-    else if (result == LIBPFM_ABSENT && looks_like_cpu_event(request))
-        problem_error(planner->problems, request->place, NULL,
-                      "looking up \"%s\" needs libpfm4. Install it", request->name);
+    else if (result == LIBPFM_ABSENT && looks_like_cpu_event(request) && !sample->is_optional)
+        problem_error(planner->problems, request->location, NULL,
+                      "\"%s\" may be a CPU event, and looking it up needs libpfm4. %s",
+                      request->name, reason);
     else
         return false;
     return true;
@@ -267,12 +325,13 @@ static void report_unknown(const struct sample_request *sample)
     offer_names(sample, &suggestion);
     if (!suggestion.best[0] && !sysfs_is_live(machine_sysfs(machine)) &&
         looks_like_cpu_event(request))
-        problem_warning(sample->planner->problems, request->place, NULL,
-                        "\"%s\" went unchecked: libpfm4 can look up a CPU's event names only on "
-                        "that CPU",
-                        request->name);
+        problem_warning(
+            sample->planner->problems, request->location, NULL,
+            "\"%s\" could not be checked: libpfm4 can look up a CPU's event names only on "
+            "that CPU",
+            request->name);
     else
-        problem_error(sample->planner->problems, request->place, NULL, "%s has no %s \"%s\". %s",
+        problem_error(sample->planner->problems, request->location, NULL, "%s has no %s \"%s\". %s",
                       machine_name(machine),
                       request->form == EVENT_BY_PMU ? "PMU or event" : "event", request->name,
                       suggestion_advice(&suggestion, "See \"auxcap list\""));
@@ -289,18 +348,56 @@ static bool has_bad_modifiers(const struct sample_request *sample)
         return false;
 
     AUTO_FREE char *name = xstrndup(request->name, (size_t)(colon - request->name));
-    if (!generic_event_find(name, &generic) && !is_trace_name(name))
+    if (!generic_event_find(name, &generic) && !family_is_trace_name(name))
         return false;
-    problem_error(sample->planner->problems, request->place, NULL,
-                  "\"%s\" has unknown modifiers. " MODIFIER_HELP, request->spelling);
+    event_string_refuse_modifiers(colon + 1, request, sample->planner->problems);
     return true;
 }
 
-void plan_sample(const struct planner *planner, const struct event_request *request)
+/* Returns false if the machine has no such event. Any other problem is reported. */
+static bool try_event(const struct sample_request *sample)
 {
-    const struct sample_request sample = {planner, request};
+    struct generic_event generic;
 
-    if (!try_generic(&sample) && !has_bad_modifiers(&sample) && !try_pmu(&sample) &&
-        !try_sysfs_event(&sample) && !try_libpfm(&sample))
+    if (generic_event_find(sample->event->name, &generic))
+        return add_on_all_pmus(
+            sample, &(struct libpfm_event){.type = generic.type, .config = generic.config});
+    return has_bad_modifiers(sample) || try_pmu(sample) || try_sysfs_event(sample) ||
+           try_tracepoint(sample) || try_libpfm(sample);
+}
+
+void planner_add_sample(const struct planner *planner, const struct event_request *request)
+{
+    const struct sample_request sample = {planner, request, false};
+
+    if (!try_event(&sample))
         report_unknown(&sample);
+}
+
+/* A fallback that the machine lacks is skipped, which would hide a typing error. */
+static void warn_if_misspelt(const struct sample_request *sample)
+{
+    struct suggestion suggestion = {.typed = sample->event->name};
+
+    offer_names(sample, &suggestion);
+    if (suggestion.best[0] && !text_same_name(suggestion.best, sample->event->name))
+        problem_warning(sample->planner->problems, sample->event->location, NULL,
+                        "there is no event \"%s\", so this fallback is skipped. %s",
+                        sample->event->name, suggestion_advice(&suggestion, ""));
+}
+
+void planner_add_fallback(const struct planner *planner)
+{
+    const event_request_list *fallbacks = &planner->request->fallbacks;
+    const struct event_request *last = &fallbacks->items[fallbacks->count - 1];
+
+    planner->plan->context.timed = true;
+    for (const struct event_request *request = fallbacks->items; request < last; request++) {
+        const struct sample_request sample = {planner, request, true};
+
+        if (try_event(&sample))
+            return;
+        warn_if_misspelt(&sample);
+    }
+    planner_add_sample(planner, last);
 }

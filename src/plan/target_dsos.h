@@ -1,16 +1,24 @@
-/* The files that hold a target's code. */
+/* Finds the DSOs of a target: its programs and their shared libraries. */
 #pragma once
 
 #include "src/os/procfs.h"
 
 /*
- * The programs first, then their libraries: those that the processes have mapped, or else those
- * that the command is linked with. `command` may be NULL. The caller frees the list.
+ * The paths of the DSOs that the processes have mapped or, without processes, of the command and
+ * the libraries that it is linked with. A program comes before its libraries. `command` may be
+ * NULL. The caller frees the list.
  */
-string_list code_files_of(const pid_list *processes, const char *command);
+string_list target_dsos_list(const pid_list *processes, const char *command);
 
 /*
- * The real path of what a user means by `name`: a file, one of `known` ("libc" will do for
- * libc.so.6), a program in PATH, or a system library. NULL if there is none. The caller frees it.
+ * The real path of the DSO that a user means by `name`: a file, a DSO in `known` ("libc" matches
+ * libc.so.6), a program in PATH, or a system library. NULL if there is no match. The caller frees
+ * the path.
  */
-char *code_file_find(const char *name, const string_list *known);
+char *target_dsos_find(const char *name, const string_list *known);
+
+/*
+ * The path that the MMAP2 record of a running process has for the DSO at `path`. The two differ if
+ * `path` goes through /proc/PID/root. The caller frees the result.
+ */
+char *target_dsos_mmap_path(const char *path);

@@ -1,256 +1,237 @@
+/* Copies each stream's trace to a file of its own, and lists the gaps in gaps.txt. */
 #include "src/report/extract.h"
 
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/report/extract_folder.h"
 #include "src/trace/packets/segments.h"
-#include "src/trace/streams.h"
-#include "src/report/summary/verdict.h"
+#include "src/util/shell_quote.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define GAPS_FILE "gaps.txt"
 
-/* A stream has a second file if it has both frames and raw trace. */
-struct target_file {
-    size_t number; /* 1 + its index in `extracts`, or 0 */
-    bool has_gap;  /* after what it has so far */
+/* The state of one output file. A stream with both formatted and raw trace has two files. */
+struct output_state {
+    size_t number; /* 1 + the index in `raw_files`, or 0 before the file is created */
+    bool has_gap;  /* a gap follows the bytes that have been written */
 };
 
 struct extraction {
     struct recording *recording;
-    const char *folder;
-    int folder_fd;
-    struct problems *problems;
-    extract_list extracts;
-    struct target_file (*files)[2]; /* by stream, then by whether it is raw */
-    struct window window;
-    struct out gaps; /* its file is made for the first of them */
+    struct extract_folder folder;
+    raw_file_list raw_files;
+    struct output_state (*files)[2]; /* indexed by stream, then by fragment.raw */
+    uint8_t *bytes;                  /* a read buffer of INPUT_WINDOW bytes */
+    struct outbuf gaps;              /* GAPS_FILE, which is created at the first gap */
     uint64_t bytes_done;
 };
 
-static bool fail_to_write(const struct extraction *extraction, const char *name, int error)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", extraction->folder, name);
-
-    return fail(extraction->problems, path,
-                "cannot write it: %s. Make room, or name another folder", strerror(error));
-}
-
-/* A new file, so that no link leads the writing elsewhere. -1, with a problem, on failure. */
-static int create(const struct extraction *extraction, const char *name)
-{
-    struct stat old, input;
-    int fd = -1;
-
-    if (fstatat(extraction->folder_fd, name, &old, 0) == 0 &&
-        fstat(extraction->recording->input.fd, &input) == 0 && old.st_dev == input.st_dev &&
-        old.st_ino == input.st_ino) {
-        fail(extraction->problems, extraction->folder,
-             "its %s is the recording itself. Name another folder", name);
-        return -1;
-    }
-    if (unlinkat(extraction->folder_fd, name, 0) == 0 || errno == ENOENT)
-        fd = openat(extraction->folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        fail_to_write(extraction, name, errno);
-    return fd;
-}
-
-/* Closes the file. */
+/* Writes the bytes and closes `fd`, which is -1 if a problem has been added already. */
 static bool write_out(const struct extraction *extraction, const char *name, int fd,
                       const void *bytes, size_t size)
 {
-    int error = fd < 0 ? errno : write_all(fd, bytes, size);
+    if (fd < 0)
+        return false;
 
-    if (fd >= 0 && close(fd) != 0 && !error)
+    int error = file_write_all(fd, bytes, size);
+    if (close(fd) != 0 && !error)
         error = errno;
-    return !error || fail_to_write(extraction, name, error);
+    return !error || extract_folder_fail(&extraction->folder, name, error);
 }
 
-static char *name_of(const struct recording *recording, const struct piece *piece)
+static char *name_of(const struct recording *recording, const struct segment *segment)
 {
-    const struct chunk *chunk = piece->chunk;
-    const struct stream *stream = &recording->streams.items[chunk->stream];
-    char *name = chunk->owner.cpu >= 0   ? xasprintf("cpu%" PRId32, chunk->owner.cpu)
-                 : chunk->owner.tid >= 0 ? xasprintf("thread%" PRId32, chunk->owner.tid)
-                                         : xstrdup("trace");
+    const struct chunk *chunk = segment->chunk;
+    const struct stream *stream = &recording->index.streams.items[chunk->stream];
+    char *name = chunk->key.cpu >= 0   ? xasprintf("cpu%" PRId32, chunk->key.cpu)
+                 : chunk->key.tid >= 0 ? xasprintf("thread%" PRId32, chunk->key.tid)
+                                       : xstrdup("trace");
 
-    if (chunk->stream && compare_owners(stream[-1].owner, stream->owner) == 0)
+    if (chunk->stream && stream_key_compare(stream[-1].key, stream->key) == 0)
         text_append(&name, "-%" PRIu32, chunk->buffer);
-    if (piece->fragment.raw && recording->layout.queues.items[chunk->stream].has_frames)
+    if (segment->fragment.raw && recording->index.layout.queues.items[chunk->stream].has_frames)
         text_append(&name, "-raw");
     text_append(&name, ".bin");
     return name;
 }
 
-/* It makes the file for its first piece. NULL on failure. */
-static struct extract *find_extract(struct extraction *extraction, struct target_file *file,
-                                    const struct piece *piece)
+/* Creates the file for its first segment. Returns NULL on failure. */
+static struct raw_file *find_raw_file(struct extraction *extraction, struct output_state *file,
+                                      const struct segment *segment)
 {
     if (file->number)
-        return &extraction->extracts.items[file->number - 1];
+        return &extraction->raw_files.items[file->number - 1];
 
-    struct extract *extract = array_push(&extraction->extracts);
-    *extract = (struct extract){name_of(extraction->recording, piece), piece->chunk->stream,
-                                piece->fragment.cpu, piece->fragment.raw, 0};
-    file->number = extraction->extracts.count;
+    struct raw_file *raw_file = array_push(&extraction->raw_files);
+    *raw_file = (struct raw_file){name_of(extraction->recording, segment), segment->chunk->stream,
+                                  segment->fragment.cpu, segment->fragment.raw, 0};
+    file->number = extraction->raw_files.count;
 
-    const int fd = create(extraction, extract->name);
-    return fd >= 0 && close(fd) == 0 ? extract : NULL;
+    const int fd = extract_folder_create(&extraction->folder, raw_file->name);
+    return fd >= 0 && close(fd) == 0 ? raw_file : NULL;
 }
 
-static bool note_gap(struct extraction *extraction, const struct extract *extract)
+static bool write_gap(struct extraction *extraction, const struct raw_file *raw_file)
 {
     if (!extraction->gaps.bytes)
-        out_init(&extraction->gaps, create(extraction, GAPS_FILE));
-    out_line(&extraction->gaps, "%s %#" PRIx64, extract->name, extract->size);
+        outbuf_init(&extraction->gaps, extract_folder_create(&extraction->folder, GAPS_FILE));
+    outbuf_line(&extraction->gaps, "%s %#" PRIx64, raw_file->name, raw_file->size);
     return extraction->gaps.fd >= 0;
 }
 
-/* Each file is opened anew for a piece, since there can be more than a process may have open. */
-static bool append(struct extraction *extraction, struct extract *extract,
-                   const struct piece *piece)
+/*
+ * The file is reopened for each write, since there can be more streams than RLIMIT_NOFILE allows.
+ */
+static bool append(struct extraction *extraction, struct raw_file *raw_file,
+                   const struct segment *segment)
 {
-    const bool in_frames = piece->fragment.size && !piece->fragment.raw;
-    const uint64_t end = piece->to - (in_frames ? piece->fragment.size % FRAME_SIZE : 0);
-    struct input *input = chunk_input(extraction->recording, piece->chunk);
+    const bool in_frames = segment->fragment.size && !segment->fragment.raw;
+    const uint64_t end =
+        segment->to - (in_frames ? segment->fragment.size % FRAGMENT_FRAME_SIZE : 0);
+    uint8_t *bytes = extraction->bytes;
 
-    for (uint64_t from = piece->from; from < end; from += INPUT_WINDOW) {
-        const size_t size = MIN(end - from, INPUT_WINDOW);
-        const uint8_t *bytes =
-            input_load(input, &extraction->window, piece->chunk->stored.offset + from, size);
+    for (uint64_t from = segment->from; from < end; from += INPUT_WINDOW) {
+        const size_t size = (size_t)MIN(end - from, INPUT_WINDOW);
 
-        if (!bytes || !write_out(extraction, extract->name,
-                                 openat(extraction->folder_fd, extract->name,
-                                        O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC),
-                                 bytes, size))
+        if (!chunk_read(&extraction->recording->input, segment->chunk, from, bytes, size) ||
+            !write_out(extraction, raw_file->name,
+                       extract_folder_reopen(&extraction->folder, raw_file->name), bytes, size))
             return false;
-        extract->size += size;
+        raw_file->size += size;
     }
     return true;
 }
 
-static bool take_piece(struct extraction *extraction, const struct piece *piece)
+static bool copy_segment(struct extraction *extraction, const struct segment *segment)
 {
     struct recording *recording = extraction->recording;
-    struct target_file *file = &extraction->files[piece->chunk->stream][piece->fragment.raw];
+    struct output_state *file = &extraction->files[segment->chunk->stream][segment->fragment.raw];
 
-    file->has_gap |= piece->opens_chunk && !piece->chunk->continues;
-    if (!piece->skipped && piece->to > piece->from) {
-        struct extract *extract = find_extract(extraction, file, piece);
+    file->has_gap |= segment->opens_chunk && !segment->chunk->continues;
+    if (!segment->skipped && segment->to > segment->from) {
+        struct raw_file *raw_file = find_raw_file(extraction, file, segment);
 
-        if (!extract || (file->has_gap && extract->size && !note_gap(extraction, extract)) ||
-            !append(extraction, extract, piece))
+        if (!raw_file || (file->has_gap && raw_file->size && !write_gap(extraction, raw_file)) ||
+            !append(extraction, raw_file, segment))
             return false;
         file->has_gap = false;
     }
-    file->has_gap |= piece->ends_at_gap;
-    extraction->bytes_done += piece->to - piece->from;
-    return recording_goes_on(recording, extraction->bytes_done, recording->aux_bytes);
+    file->has_gap |= segment->ends_at_gap;
+    extraction->bytes_done += segment->to - segment->from;
+    return recording_goes_on(recording, extraction->bytes_done, recording->index.aux_bytes);
 }
 
 static bool copy_trace(struct extraction *extraction)
 {
     struct recording *recording = extraction->recording;
-    struct cutter cutter = cutter_begin(recording, recording->decoder, 4 * MIB);
-    struct out *gaps = &extraction->gaps;
-    bool sound = true;
+    struct splitter splitter = splitter_begin(recording, recording->decoder, 4 * MIB);
+    struct outbuf *gaps = &extraction->gaps;
+    bool ok = true;
 
-    for (struct piece piece; sound && cutter_next(&cutter, &piece);)
-        sound = take_piece(extraction, &piece);
-    cutter_end(&cutter);
+    for (struct segment segment; ok && splitter_next(&splitter, &segment);)
+        ok = copy_segment(extraction, &segment);
+    splitter_end(&splitter);
     if (gaps->bytes && gaps->fd >= 0) {
-        sound &= out_flush(gaps) || fail_to_write(extraction, GAPS_FILE, gaps->error);
+        ok &=
+            outbuf_flush(gaps) || extract_folder_fail(&extraction->folder, GAPS_FILE, gaps->error);
         close(gaps->fd);
     }
-    return sound;
+    return ok;
 }
 
-static int compare_extracts(const void *left_extract, const void *right_extract)
+static int compare_raw_files(const void *left_file, const void *right_file)
 {
-    const struct extract *left = left_extract;
-    const struct extract *right = right_extract;
+    const struct raw_file *left = left_file;
+    const struct raw_file *right = right_file;
 
     return compare_u64(2 * left->queue + left->raw, 2 * right->queue + right->raw);
 }
 
-static void write_setup(struct extraction *extraction, struct out *out)
+/* Sets `command` to the command that lists the first file, or to NULL. The caller frees it. */
+static bool write_setup(struct extraction *extraction, char **command)
 {
     const struct recording *recording = extraction->recording;
     const struct decoder *decoder = recording->decoder;
-    AUTO_FREE char *folder = quoted_path(extraction->folder);
     struct tool_setup setup = {0};
-    bool sound = true;
+    bool ok = true;
 
-    if (recording->session)
-        decoder->fragments->describe(recording->session, &extraction->extracts, &setup);
-    else if (decoder && decoder->describe)
-        decoder->describe(&recording->facts, &extraction->extracts, &setup);
+    if (decoder && decoder->exports.add_setup)
+        decoder->exports.add_setup(&recording->info, recording->session, &extraction->raw_files,
+                                   &setup);
     else if (decoder && !decoder->fragments)
-        setup.command =
-            xasprintf("auxcap dump --raw %s %s", decoder->name, extraction->extracts.items[0].name);
+        setup.command = xasprintf("auxcap dump --raw %s %s", decoder->name,
+                                  extraction->raw_files.items[0].name);
     array_each (file, &setup.files) {
-        const int fd = sound ? create(extraction, file->name) : -1;
-
-        sound = fd >= 0 && write_out(extraction, file->name, fd, file->text, strlen(file->text));
+        ok = ok && write_out(extraction, file->name,
+                             extract_folder_create(&extraction->folder, file->name), file->text,
+                             strlen(file->text));
         free(file->name);
         free(file->text);
     }
-    if (sound && setup.command)
-        out_line(out, "Next: cd %s && %s", folder, setup.command);
     free(setup.files.items);
-    free(setup.command);
+    *command = setup.command;
+    return ok;
 }
 
-static void conclude_extraction(struct extraction *extraction, struct out *out)
+static bool fail_for_lack_of_trace(const struct recording *recording, struct problems *problems)
 {
-    if (!extraction->extracts.count) {
-        fail(extraction->problems, extraction->recording->input.name,
-             "it holds no trace that a decoder could use. \"auxcap summary\" says why");
-        return;
-    }
-    array_sort(&extraction->extracts, compare_extracts);
-    array_each (extract, &extraction->extracts)
-        out_line(out, "%s/%s: %s", extraction->folder, extract->name,
-                 size_text(extract->size).text);
-    if (extraction->gaps.bytes)
-        out_line(out, "%s/" GAPS_FILE ": the offsets at which the trace is not continuous",
-                 extraction->folder);
-    else
-        unlinkat(extraction->folder_fd, GAPS_FILE, 0); /* that of an earlier run would mislead */
-    write_setup(extraction, out);
+    return problem_fail(problems, recording->input.file.name,
+                        "it holds no trace that a decoder could use. \"auxcap summary\" says why");
 }
 
-void extract_recording(struct recording *recording, const char *folder, struct out *out,
+static bool write_files(struct extraction *extraction, char **command)
+{
+    if (!copy_trace(extraction))
+        return false;
+    if (!extraction->raw_files.count)
+        return fail_for_lack_of_trace(extraction->recording, extraction->folder.problems);
+    array_sort(&extraction->raw_files, compare_raw_files);
+    return write_setup(extraction, command);
+}
+
+static void list_files(const struct extraction *extraction, struct outbuf *out)
+{
+    const char *folder = extraction->folder.path;
+
+    array_each (raw_file, &extraction->raw_files)
+        outbuf_line(out, "%s/%s: %s", folder, raw_file->name,
+                    number_size_text(raw_file->size).text);
+    if (extraction->gaps.bytes)
+        outbuf_line(out, "%s/" GAPS_FILE ": the offsets at which the trace is not continuous",
+                    folder);
+}
+
+void extract_recording(struct recording *recording, const char *folder, struct outbuf *out,
                        struct problems *problems)
 {
-    struct extraction extraction = {.recording = recording, .folder = folder, .problems = problems};
+    struct extraction extraction = {.recording = recording};
+    AUTO_FREE char *quoted_folder = shell_quote_path(folder);
+    AUTO_FREE char *command = NULL;
 
-    if (!recording->aux_bytes) {
-        conclude_extraction(&extraction, out);
+    if (!recording->index.aux_bytes) {
+        fail_for_lack_of_trace(recording, problems);
         return;
     }
-    extraction.folder_fd = mkdir(folder, 0777) == 0 || errno == EEXIST
-                               ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                               : -1;
-    if (extraction.folder_fd < 0) {
-        fail(problems, folder, "cannot make this folder: %s. Name another", strerror(errno));
-        return;
-    }
-    extraction.files = xcalloc(recording->streams.count, sizeof *extraction.files);
-    if (copy_trace(&extraction))
-        conclude_extraction(&extraction, out);
-    array_each (extract, &extraction.extracts)
-        free(extract->name);
-    free(extraction.extracts.items);
+    extraction.files = xcalloc(recording->index.streams.count, sizeof *extraction.files);
+    extraction.bytes = xreallocarray(NULL, INPUT_WINDOW, 1);
+
+    const bool ok =
+        extract_folder_open(&extraction.folder, folder, recording->input.file.fd, problems) &&
+        write_files(&extraction, &command);
+    if (ok)
+        list_files(&extraction, out);
+    extract_folder_close(&extraction.folder, ok, out);
+    if (ok && command)
+        outbuf_line(out, "Next: cd %s && %s", quoted_folder, command);
+    array_each (raw_file, &extraction.raw_files)
+        free(raw_file->name);
+    free(extraction.raw_files.items);
     free(extraction.files);
-    out_free(&extraction.gaps);
-    window_free(&extraction.window);
-    close(extraction.folder_fd);
+    outbuf_free(&extraction.gaps);
+    free(extraction.bytes);
 }

@@ -1,9 +1,9 @@
-/* Writes a recording's bare trace, a file for each buffer, and what other tools need to read it. */
+/* Writes the raw trace of each buffer to a file, with the setup files that other tools need. */
 #pragma once
 
-#include "src/util/outbuf.h"
 #include "src/trace/recording.h"
+#include "src/util/outbuf.h"
 
-/* Makes the folder if need be, and lists what it wrote on `out`. */
-void extract_recording(struct recording *recording, const char *folder, struct out *out,
+/* Creates the folder if necessary, and lists the written files on `out`. */
+void extract_recording(struct recording *recording, const char *folder, struct outbuf *out,
                        struct problems *problems);

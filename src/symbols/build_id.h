@@ -1,24 +1,22 @@
-/* The ID that a linker gives each build of a file. Reading it needs no library. */
+/* Reads the build IDs of ELF files and of the running kernel. */
 #pragma once
 
+#include "src/util/build_id.h"
 #include "src/util/bytes.h"
-#include "src/perfdata/format.h"
 
-struct build_id {
-    uint8_t bytes[BUILD_ID_LIMIT]; /* zeros fill up a short one */
-    uint8_t size;                  /* 0 if there is none */
-};
-
-/* Of an ELF file of either class and byte order, from its headers alone. */
+/* These accept either ELF class and byte order. The size is 0 if there is no build ID. */
 struct build_id build_id_of_file(int fd);
+struct build_id build_id_of_image(const void *image, size_t size);
 struct build_id build_id_of_running_kernel(void);
-struct build_id build_id_in_notes(struct cursor notes);
+struct build_id build_id_of_loaded_module(const char *name);
 
-/* The caller frees these. The first is in hex, and the second is "FOLDER/.build-id/ab/cdef...". */
+/*
+ * For a file without a build ID: a checksum of its size, its first page and its last page, which
+ * hold its headers. Two builds nearly always differ in that, but only a build ID is proof. The
+ * result is neither 0 nor FINGERPRINT_OF_LOST_FILE.
+ */
+uint32_t build_id_fingerprint(int fd);
+
+/* The ID in hex, and "FOLDER/.build-id/ab/cdef...". The caller frees the results. */
 char *build_id_text(const struct build_id *id);
 char *build_id_path(const char *folder, const struct build_id *id);
-
-/* Where perf keeps copies of code, for the caller to free; NULL if the user has no home. */
-char *build_cache_folder(void);
-/* The same for one file of a build's entry there, such as "elf". It need not exist. */
-char *build_cache_path(const struct build_id *id, const char *leaf);

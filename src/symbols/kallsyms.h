@@ -1,11 +1,12 @@
 /* A kernel's symbols, as /proc/kallsyms has them. Without the privilege, every address is 0. */
 #pragma once
 
-#include "src/symbols/symbols.h"
-
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #define KALLSYMS_PATH "/proc/kallsyms"
+#define KERNEL_BINARY "[kernel.kallsyms]" /* perf's name for the kernel's image */
 
 struct kernel_symbol {
     uint64_t address;
@@ -18,7 +19,4 @@ struct kernel_symbol {
 void kallsyms_each(FILE *list, bool (*visit)(void *context, const struct kernel_symbol *symbol),
                    void *context);
 
-/* Its functions, with their addresses for offsets. It closes `list` likewise. */
-void kallsyms_load(FILE *list, struct symbol_file *file);
-
-bool is_kernel_code(const struct kernel_symbol *symbol);
+bool kallsyms_is_kernel_code(const struct kernel_symbol *symbol);

@@ -1,12 +1,12 @@
-/* Cuts chunks into the fragments that their AUX records describe. */
+/* Splits chunks into the fragments that their AUX records describe. */
 #pragma once
 
-#include "src/trace/recording.h"
+#include "src/trace/index.h"
 
 typedef ARRAY_OF(struct fragment) fragment_list;
 
 /* The caller frees the list's items. */
-fragment_list fragments_of(const struct recording *recording, const struct chunk *chunk);
+fragment_list fragments_of(const struct aux_index *index, const struct chunk *chunk);
 
-/* Completes the layout, and opens the decoder's session. Returns the size of all fragments. */
-uint64_t fragments_prepare(struct recording *recording, struct problems *problems);
+/* Adds a queue for each stream to the index's layout. Returns the total size of all fragments. */
+uint64_t fragments_survey(struct aux_index *index);

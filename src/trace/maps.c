@@ -1,248 +1,358 @@
+/* Replays the MMAP, exec and FORK records in time order, and searches the process images. */
 #include "src/trace/maps.h"
 
-#include "pmu/base/number.h"
-#include "pmu/base/text.h"
-#include "src/report/search.h"
+#include "src/util/hashmap.h"
 
-#include <search.h>
 #include <sys/param.h>
 
-enum {
-    MAPPING_LIMIT = 256 * 1024,
-    TASK_LIMIT = 256 * 1024,
-    PATH_BYTES_LIMIT = 4 * 1024 * 1024,
-    SEARCH_DEPTH = 64, /* how many mappings that start below an address are looked at */
-    ANCESTOR_LIMIT = 16,
-    MISC_HAS_BUILD_ID = 1 << 14,
+enum { NO_IMAGE = UNION_IMAGE };
+
+struct maps_event {
+    enum { EVENT_MAP, EVENT_EXEC, EVENT_FORK } type;
+    uint32_t order; /* in the file */
+    int32_t pid, parent_pid;
+    struct mapping mapping; /* only its time is set for the other types */
 };
 
-bool binary_has_id(const struct binary *binary)
+struct process_image {
+    uint32_t parent;  /* the image whose mappings it inherited, or NO_IMAGE */
+    uint32_t family;  /* the first image of its line of parents */
+    size_t inherited; /* how many mappings had been made, by anyone, at the fork */
+    int32_t pid;
+    bool has_mappings;
+};
+
+struct process_moment {
+    uint64_t time;
+    int32_t pid;
+    uint32_t image;
+};
+
+static bool read_mapping(struct maps *maps, const struct record *record, struct maps_event *event)
 {
-    return memcmp(&binary->id, &(struct recorded_id){0}, sizeof binary->id) != 0;
+    const unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    struct mmap_record mmap;
+
+    if (!mmap_record_parse(record->type, record->misc, record->body, &mmap) || mmap.is_data ||
+        !mmap.size || mmap.start == UINT64_MAX || mode == PERF_RECORD_MISC_GUEST_KERNEL ||
+        mode == PERF_RECORD_MISC_GUEST_USER)
+        return false;
+    event->pid = mmap.pid;
+    event->mapping = (struct mapping){.start = mmap.start,
+                                      .size = MIN(mmap.size, UINT64_MAX - mmap.start),
+                                      .offset = mmap.offset,
+                                      .binary = binary_table_add(&maps->binaries, &mmap)};
+    return true;
 }
 
-static int compare_binaries(const void *left_binary, const void *right_binary)
+/* False if the record changes no address space. */
+static bool read_event(struct maps *maps, const struct record *record, struct maps_event *event)
 {
-    const struct binary *left = left_binary;
-    const struct binary *right = right_binary;
-    const int order = strcmp(left->path, right->path);
+    struct comm_record comm;
+    struct task_record task;
 
-    return order ? order : memcmp(&left->id, &right->id, sizeof left->id);
-}
-
-static const struct binary *intern(struct maps *maps, const struct binary *wanted)
-{
-    struct binary **known = tfind(wanted, &maps->binary_tree, compare_binaries);
-
-    if (known || maps->path_bytes > PATH_BYTES_LIMIT)
-        return known ? *known : NULL;
-
-    struct binary *binary = xcalloc(1, sizeof *binary);
-    *binary = (struct binary){xstrdup(wanted->path), wanted->id, wanted->in_kernel};
-    *array_push(&maps->binaries) = binary;
-    maps->path_bytes += sizeof *binary + strlen(binary->path);
-    tsearch(binary, &maps->binary_tree, compare_binaries);
-    return binary;
-}
-
-static bool is_generated(const char *path)
-{
-    static const char *const prefixes[] = {"//anon", "/memfd:", "/dev/zero", "/anon_hugepage",
-                                           "/SYSV",  "[heap]",  "[anon:"};
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        if (text_after(path, prefixes[i]))
-            return true;
+    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        return read_mapping(maps, record, event);
+    if (record->type == PERF_RECORD_COMM && comm_record_parse(record->misc, record->body, &comm)) {
+        *event = (struct maps_event){.type = EVENT_EXEC, .pid = comm.pid};
+        return comm.is_exec && comm.pid >= 0;
+    }
+    if (record->type == PERF_RECORD_FORK && task_record_parse(record->body, &task)) {
+        *event =
+            (struct maps_event){.type = EVENT_FORK, .pid = task.pid, .parent_pid = task.parent_pid};
+        /* A FORK that perf synthesizes has no time, and the process has MMAP records of its own. */
+        return task.time && task.pid == task.tid && task.pid >= 0 && task.parent_pid >= 0 &&
+               task.pid != task.parent_pid;
     }
     return false;
 }
 
-/* In place of the device and the inode, MMAP2 can have a build ID. */
-static void take_identity(struct cursor *body, uint16_t misc, struct recorded_id *id)
+void maps_add_record(struct maps *maps, const struct record *record, uint64_t time)
 {
-    const struct cursor identity = take_bytes(body, sizeof(uint32_t) + sizeof *id);
+    struct maps_event event = {.type = EVENT_MAP};
 
-    if (identity.left && (misc & MISC_HAS_BUILD_ID))
-        memcpy(id, identity.bytes + sizeof(uint32_t), MIN(identity.bytes[0], sizeof *id));
-    take_u64(body); /* protection and flags */
+    if (!read_event(maps, record, &event))
+        return;
+    event.order = (uint32_t)maps->events.count;
+    event.mapping.time = time;
+    if (maps->events.count < MAPS_RECORD_LIMIT && (event.type != EVENT_MAP || event.mapping.binary))
+        *array_push(&maps->events) = event;
+    else if (!maps->dropped_records++ || time < maps->first_dropped_time)
+        maps->first_dropped_time = time;
 }
 
-static void add_mapping(struct maps *maps, const struct record *record)
+struct current_image {
+    int32_t key; /* the pid */
+    uint32_t image;
+};
+
+typedef HASHMAP_OF(struct current_image) current_image_table;
+
+/* The first image of a pid counts from time 0. */
+static uint32_t start_image(struct maps *maps, current_image_table *current, int32_t pid,
+                            uint64_t time)
 {
-    struct cursor body = record->body;
-    struct mapping mapping = {.pid = (int32_t)take_u32(&body),
-                              .order = (uint32_t)maps->mappings.count};
-    struct binary binary = {.in_kernel = mapping.pid == KERNEL_PID};
+    const uint32_t image = (uint32_t)maps->images.count;
 
-    take_u32(&body); /* tid */
-    mapping.start = take_u64(&body);
-    mapping.size = take_u64(&body);
-    mapping.offset = take_u64(&body);
-    if (record->type == PERF_RECORD_MMAP2)
-        take_identity(&body, record->misc, &binary.id);
-    if (body.overrun || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
-        return;
-
-    AUTO_FREE char *path = cursor_text(body);
-    binary.path = path;
-    maps->generated += is_generated(path);
-    mapping.binary = maps->mappings.count < MAPPING_LIMIT ? intern(maps, &binary) : NULL;
-    if (!mapping.binary)
-        return;
-    *array_push(&maps->mappings) = mapping;
-    mapping.pid = ANY_PID;
-    if (!binary.in_kernel)
-        *array_push(&maps->mappings) = mapping;
+    *array_push(&maps->images) = (struct process_image){.family = image, .pid = pid};
+    *array_push(&maps->image_starts) =
+        (struct process_moment){hashmap_find(current, &pid) ? time : 0, pid, image};
+    return hashmap_get(current, &pid)->image = image;
 }
 
-void maps_add_record(struct maps *maps, const struct record *record)
+static uint32_t image_of(struct maps *maps, current_image_table *current, int32_t pid)
 {
-    struct cursor body = record->body;
+    const struct current_image *known = hashmap_find(current, &pid);
 
-    if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2) {
-        add_mapping(maps, record);
-    } else if (maps->tasks.count < TASK_LIMIT) {
-        const int32_t pid = (int32_t)take_u32(&body);
-        const int32_t parent = record->type == PERF_RECORD_FORK ? (int32_t)take_u32(&body) : pid;
+    return known ? known->image : start_image(maps, current, pid, 0);
+}
 
-        *array_push(&maps->tasks) = (struct task){(int32_t)take_u32(&body), pid, parent};
+static void replay_fork(struct maps *maps, current_image_table *current,
+                        const struct maps_event *event)
+{
+    const uint64_t time = event->mapping.time;
+    const uint32_t parent_index = image_of(maps, current, event->parent_pid);
+    const struct current_image *known = time ? NULL : hashmap_find(current, &event->pid);
+
+    /* Without times, the child's own records may have come first, from another CPU's buffer. */
+    const uint32_t index = known && maps->images.items[known->image].parent == NO_IMAGE
+                               ? known->image
+                               : start_image(maps, current, event->pid, time);
+    const struct process_image *parent = &maps->images.items[parent_index];
+    struct process_image *child = &maps->images.items[index];
+
+    /* A parent that has mapped nothing is skipped, so that a chain of daemons stays short. */
+    const bool skips = time && !parent->has_mappings && parent->parent != NO_IMAGE;
+    child->parent = skips ? parent->parent : parent_index;
+    child->inherited = skips ? parent->inherited : time ? maps->mappings.count : SIZE_MAX;
+    child->family = parent->family;
+}
+
+static void replay(struct maps *maps, current_image_table *current, const struct maps_event *event)
+{
+    if (event->type == EVENT_FORK) {
+        replay_fork(maps, current, event);
+    } else if (event->type == EVENT_EXEC) {
+        if (event->mapping.time)
+            start_image(maps, current, event->pid, event->mapping.time);
+    } else {
+        struct mapping *mapping = array_push(&maps->mappings);
+
+        *mapping = event->mapping;
+        mapping->image =
+            event->pid == KERNEL_PID ? KERNEL_IMAGE : image_of(maps, current, event->pid);
+        maps->images.items[mapping->image].has_mappings = true;
     }
 }
 
-static int compare_mappings(const void *left_mapping, const void *right_mapping)
+static int compare_events(const void *left_event, const void *right_event)
 {
-    const struct mapping *left = left_mapping;
-    const struct mapping *right = right_mapping;
+    const struct maps_event *left = left_event;
+    const struct maps_event *right = right_event;
+
+    return compare_u64(left->mapping.time, right->mapping.time)
+               ?: compare_u64(left->order, right->order);
+}
+
+static int compare_moments(const void *left_moment, const void *right_moment)
+{
+    const struct process_moment *left = left_moment;
+    const struct process_moment *right = right_moment;
     int order = compare_u64((uint32_t)left->pid, (uint32_t)right->pid);
 
-    order = order ? order : compare_u64(left->start, right->start);
-    return order ? order : compare_u64(left->order, right->order);
+    order = order ?: compare_u64(left->time, right->time);
+    return order ?: compare_u64(left->image, right->image);
 }
 
-static int compare_tids(const void *left, const void *right)
+struct family_mapping {
+    uint32_t family;
+    const struct mapping *mapping;
+};
+
+static int compare_family_mappings(const void *left_item, const void *right_item)
 {
-    return compare_u64((uint32_t)((const struct task *)left)->tid,
-                       (uint32_t)((const struct task *)right)->tid);
+    const struct family_mapping *left = left_item;
+    const struct family_mapping *right = right_item;
+
+    return compare_u64(left->family, right->family)
+               ?: compare_u64(left->mapping->start, right->mapping->start);
 }
 
-/* Of the records for one task, keeps one, and prefers one that names a parent. */
-static void settle_tasks(struct maps *maps)
+/* In a cluster of overlapping mappings, each is a change from the first with other code onwards. */
+static void add_cluster_changes(struct maps *maps, const struct family_mapping *cluster,
+                                size_t count)
 {
-    size_t kept = 0;
+    const struct mapping *earliest = cluster->mapping;
+    const struct mapping *first_other = NULL;
 
-    array_sort(&maps->tasks, compare_tids);
-    array_each (task, &maps->tasks) {
-        if (!kept || maps->tasks.items[kept - 1].tid != task->tid)
-            maps->tasks.items[kept++] = *task;
-        else if (task->parent != task->pid)
-            maps->tasks.items[kept - 1] = *task;
+    for (size_t i = 0; i < count; i++)
+        earliest = MIN(earliest, cluster[i].mapping);
+    for (size_t i = 0; i < count; i++) {
+        if (!mapping_is_same_code(earliest, cluster[i].mapping))
+            first_other = MIN(first_other ?: cluster[i].mapping, cluster[i].mapping);
     }
-    maps->tasks.count = kept;
-}
+    for (size_t i = 0; first_other && i < count; i++) {
+        const struct mapping *mapping = cluster[i].mapping;
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strcmp((*(struct binary *const *)left)->path, (*(struct binary *const *)right)->path);
-}
-
-static void keep_binary(void *binary)
-{
-    (void)binary;
-}
-
-/* The kernel's map has a symbol's name after that of its build ID. */
-static void identify(struct maps *maps, const struct identified_file *file)
-{
-    static const char *const suffixes[] = {"", "_text", "_stext"};
-
-    for (size_t i = 0; i < (file->path[0] == '[' ? COUNT_OF(suffixes) : 1); i++) {
-        AUTO_FREE char *path = xasprintf("%s%s", file->path, suffixes[i]);
-        const struct binary *wanted = &(struct binary){.path = path};
-        struct binary **found = bsearch(&wanted, maps->binaries.items, maps->binaries.count,
-                                        sizeof *found, compare_paths);
-
-        if (found && !binary_has_id(*found))
-            (*found)->id = file->id;
+        if (mapping >= first_other)
+            *array_push(&maps->changes) = (struct process_moment){
+                mapping->time, maps->images.items[mapping->image].pid, mapping->image};
     }
 }
 
-void maps_settle(struct maps *maps, const struct metadata *metadata)
+static void find_changes(struct maps *maps)
 {
-    tdestroy(maps->binary_tree, keep_binary);
-    maps->binary_tree = NULL;
-    array_sort(&maps->mappings, compare_mappings);
-    array_sort(&maps->binaries, compare_paths);
-    settle_tasks(maps);
-    array_each (file, &metadata->build_ids) {
-        if (maps->binaries.count)
-            identify(maps, file);
+    ARRAY_OF(struct family_mapping) sorted = {0};
+
+    array_each (start, &maps->image_starts)
+        *array_push(&maps->changes) = *start;
+    array_each (mapping, &maps->mappings)
+        *array_push(&sorted) =
+            (struct family_mapping){maps->images.items[mapping->image].family, mapping};
+    array_sort(&sorted, compare_family_mappings);
+    for (size_t first = 0, end = 0; first < sorted.count; first = end) {
+        const struct family_mapping *items = sorted.items;
+
+        for (uint64_t reach = items[first].mapping->start + 1;
+             end < sorted.count && items[end].family == items[first].family &&
+             items[end].mapping->start < reach;
+             end++)
+            reach = MAX(reach, items[end].mapping->start + items[end].mapping->size);
+        add_cluster_changes(maps, &items[first], end - first);
     }
+    free(sorted.items);
+    array_sort(&maps->changes, compare_moments);
+}
+
+void maps_finish(struct maps *maps, const struct metadata *metadata)
+{
+    current_image_table current = {0};
+
+    binary_table_identify(&maps->binaries, metadata);
+    *array_push(&maps->images) = (struct process_image){.family = UNION_IMAGE, .pid = ANY_PID};
+    *array_push(&maps->images) = (struct process_image){.family = KERNEL_IMAGE, .pid = KERNEL_PID};
+    array_sort(&maps->events, compare_events);
+    array_each (event, &maps->events)
+        replay(maps, &current, event);
+    hashmap_free(&current);
+    free(maps->events.items);
+    maps->events.items = NULL;
+    maps->events.count = 0;
+    array_sort(&maps->image_starts, compare_moments);
+    find_changes(maps);
+    mapping_tree_build(&maps->tree, &maps->mappings);
 }
 
 void maps_free(struct maps *maps)
 {
-    tdestroy(maps->binary_tree, keep_binary);
-    array_each (binary, &maps->binaries) {
-        free((*binary)->path);
-        free(*binary);
-    }
-    free(maps->binaries.items);
+    binary_table_free(&maps->binaries);
+    mapping_tree_free(&maps->tree);
     free(maps->mappings.items);
-    free(maps->tasks.items);
+    free(maps->events.items);
+    free(maps->images.items);
+    free(maps->image_starts.items);
+    free(maps->changes.items);
 }
 
-static const struct task *find_task(const struct maps *maps, int32_t tid)
+static int made_at_or_before(const void *mapping, const void *time)
 {
-    return maps->tasks.count ? bsearch(&(struct task){.tid = tid}, maps->tasks.items,
-                                       maps->tasks.count, sizeof(struct task), compare_tids)
-                             : NULL;
+    return ((const struct mapping *)mapping)->time <= *(const uint64_t *)time ? -1 : 1;
 }
 
-int32_t maps_pid_of(const struct maps *maps, int32_t tid)
+/* Searches an image and those that it inherited from. False if that would exceed the budget. */
+static bool search_image(const struct maps *maps, uint32_t index, struct mapping_window window,
+                         struct mapping_search *search, size_t *budget)
 {
-    const struct task *task = find_task(maps, tid);
+    const struct mapping *found_before = search->found;
+    const struct mapping *next, *unused;
+    const struct process_image *image = &maps->images.items[index];
 
-    return tid < 0 ? ANY_PID : task ? task->pid : tid;
-}
+    if (!*budget)
+        return false;
+    --*budget;
+    search->found = NULL;
+    for (bool is_settled = mapping_tree_search(&maps->tree, index, window, search, &next);
+         !is_settled && image->parent != NO_IMAGE; image = &maps->images.items[image->parent]) {
+        const struct mapping_window at_fork = {image->inherited == SIZE_MAX ? 0 : image->inherited,
+                                               image->inherited};
 
-static bool is_same_code(const struct mapping *left, const struct mapping *right)
-{
-    return left->binary == right->binary &&
-           left->start - left->offset == right->start - right->offset;
-}
-
-/* The latest of the process's own mappings that has the address. */
-static const struct mapping *find_own(const struct maps *maps, int32_t pid, uint64_t address)
-{
-    const struct mapping wanted = {.pid = pid, .order = UINT32_MAX, .start = address};
-    const struct mapping *found = NULL;
-    const size_t end = array_lower_bound(&maps->mappings, &wanted, compare_mappings);
-
-    for (size_t i = end; i && end - i < SEARCH_DEPTH && maps->mappings.items[i - 1].pid == pid;
-         i--) {
-        const struct mapping *mapping = &maps->mappings.items[i - 1];
-
-        if (address - mapping->start >= mapping->size)
-            continue;
-        if (found && pid == ANY_PID && !is_same_code(found, mapping))
-            return NULL;
-        if (!found || mapping->order > found->order)
-            found = mapping;
+        if (!*budget)
+            return false;
+        --*budget;
+        is_settled = mapping_tree_search(&maps->tree, image->parent, at_fork, search, &unused);
     }
-    return found;
+    search->found = search->found ?: next;
+    if (found_before)
+        mapping_search_add(search, found_before);
+    return true;
 }
 
-const struct mapping *maps_find(const struct maps *maps, int32_t pid, uint64_t address)
+static bool search_process(const struct maps *maps, int32_t pid, struct time_range range,
+                           struct mapping_window window, struct mapping_search *search)
 {
-    for (size_t generation = 0; generation < ANCESTOR_LIMIT; generation++) {
-        const struct mapping *mapping = find_own(maps, pid, address);
-        const struct task *task = find_task(maps, pid);
+    const struct process_moment *starts = maps->image_starts.items;
+    const struct process_moment wanted = {range.from, pid, UINT32_MAX};
+    size_t index = array_lower_bound(&maps->image_starts, &wanted, compare_moments);
+    size_t budget = MAPS_IMAGE_LIMIT;
 
-        if (mapping)
-            return mapping;
-        if (!task || task->parent == pid)
-            break;
-        pid = task->parent;
+    if (!index || starts[index - 1].pid != pid)
+        return true;
+
+    /* Without times, a pid that was reused has several images that start at 0. */
+    if (!starts[--index].time)
+        index = array_lower_bound(&maps->image_starts, &(struct process_moment){.pid = pid},
+                                  compare_moments);
+    for (; index < maps->image_starts.count && starts[index].pid == pid &&
+           starts[index].time <= range.to && !search->has_conflict;
+         index++) {
+        if (!search_image(maps, starts[index].image, window, search, &budget))
+            return false;
     }
-    return find_own(maps, KERNEL_PID, address);
+    return true;
+}
+
+struct maps_result maps_find(const struct maps *maps, int32_t pid, struct time_range range,
+                             uint64_t address)
+{
+    const struct mapping_window window = {
+        array_lower_bound(&maps->mappings, &range.from, made_at_or_before),
+        array_lower_bound(&maps->mappings, &range.to, made_at_or_before)};
+    struct mapping_search search = {.address = address, .end = UINT64_MAX};
+    size_t budget = 2; /* neither the union nor the kernel has a parent */
+
+    if (!maps->mappings.count || address == UINT64_MAX)
+        return (struct maps_result){MAPS_UNMAPPED, NULL, address, address};
+    if ((maps->dropped_records && range.to >= maps->first_dropped_time) ||
+        !search_process(maps, pid, range, window, &search))
+        return (struct maps_result){MAPS_PAST_LIMIT, NULL, address, address + 1};
+
+    /* One process's mapping does not replace another's, so the union is searched at all times. */
+    if (pid == ANY_PID)
+        search_image(maps, UNION_IMAGE, (struct mapping_window){0, SIZE_MAX}, &search, &budget);
+    if (!search.found)
+        search_image(maps, KERNEL_IMAGE, window, &search, &budget);
+    if (search.has_conflict)
+        return (struct maps_result){MAPS_AMBIGUOUS, NULL, search.start, search.end};
+    return (struct maps_result){search.found ? MAPS_FOUND : MAPS_UNMAPPED, search.found,
+                                search.start, search.end};
+}
+
+static uint64_t next_own_change(const struct maps *maps, int32_t pid, uint64_t time)
+{
+    const struct process_moment wanted = {time, pid, UINT32_MAX};
+    const size_t index = array_lower_bound(&maps->changes, &wanted, compare_moments);
+
+    return index < maps->changes.count && maps->changes.items[index].pid == pid
+               ? maps->changes.items[index].time
+               : UINT64_MAX;
+}
+
+uint64_t maps_next_change(const struct maps *maps, int32_t pid, uint64_t time)
+{
+    const uint64_t change =
+        MIN(next_own_change(maps, pid, time), next_own_change(maps, KERNEL_PID, time));
+
+    return maps->dropped_records && maps->first_dropped_time > time
+               ? MIN(change, maps->first_dropped_time)
+               : change;
 }

@@ -1,22 +1,16 @@
-/* Joins a recording's chunks into streams, and finds the gaps in them. */
+/* Joins the chunks of the AUX index into streams. */
 #pragma once
 
-#include "src/trace/recording.h"
+#include "src/trace/index.h"
 
-#define NO_GAP UINT64_MAX
+/* The properties of a recording that decide how its chunks fit together. */
+struct stream_rules {
+    bool may_overlap;  /* a snapshot can repeat the end of the previous snapshot */
+    bool has_triggers; /* which have given each chunk the number of its snapshot */
+    bool whole_words;  /* as in struct packet_ops */
+    size_t spare_size; /* likewise */
+};
 
-struct owner owner_of(int32_t cpu, int32_t tid);
-int compare_owners(struct owner left, struct owner right);
-
-/* Completes the chunks, and gives the transfers and the starts their owners. */
-void streams_find(struct recording *recording);
-
-/* The owner's first transfer that ends at or after `end`, and of those the longest; or NULL. */
-const struct transfer *first_transfer(const transfer_list *transfers, struct owner owner,
-                                      uint64_t end);
-
-/* The first place in the chunk, from `from` on, after which a full buffer lost trace. */
-uint64_t find_gap(const struct recording *recording, const struct chunk *chunk, uint64_t from);
-
-/* Whether it starts wherever a ring that is overwritten had wrapped. */
-bool chunk_starts_blind(const struct recording *recording, const struct chunk *chunk);
+/* Call this function once, after the last record has been added to the index. */
+void streams_build(struct aux_index *index, struct recording_input *input,
+                   struct stream_rules rules);

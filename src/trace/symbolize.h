@@ -1,35 +1,30 @@
-/* The recorded program's code, as far as this machine has it. */
+/* Gives addresses the names of their files and functions. */
 #pragma once
 
-#include "src/trace/recording.h"
-
-enum { SYMBOL_NAME_LIMIT = 256 };
+#include "src/trace/binaries.h"
 
 struct location {
-    int32_t pid;
     uint64_t address;
+    const struct binary *binary; /* NULL if the code at the address is not known */
+    uint64_t offset;             /* in the binary's file; for the kernel, the address */
 
-    /* Set by name_locations(). */
-    const struct binary *binary; /* NULL if nothing was mapped there */
-    uint64_t offset;             /* in its file; for the kernel, the address */
-    char *symbol;                /* may be NULL; the caller frees it */
+    /* Set by location_name(). */
+    char *symbol; /* demangled, or NULL; the caller frees it */
     uint64_t symbol_offset;
 };
 
-typedef ARRAY_OF(struct location *) location_list;
+/*
+ * The mapping of an address that a chunk's trace ran within the range, or NULL unless all threads
+ * that can have made that trace had the same code there.
+ */
+const struct mapping *location_find_mapping(const struct sideband *sideband,
+                                            const struct chunk *chunk, struct time_range range,
+                                            uint64_t address);
 
-/* Reads each file once, and only if its build ID is the recorded one. It reorders the list. */
-void name_locations(const struct recording *recording, location_list *locations);
+/* `mapping` may be NULL. */
+struct location location_in_mapping(const struct mapping *mapping, uint64_t address);
 
-enum binary_state {
-    BINARY_UNCHECKED, /* it is no file, or the recording has no build ID for it */
-    BINARY_MATCHES,   /* in its place, or in perf's cache */
-    BINARY_MISSING,
-    BINARY_CHANGED,
-};
+/* The function there, from a file whose build ID is the recorded one; otherwise NULL. */
+const struct symbol *location_function(struct binaries *binaries, const struct location *location);
 
-/* If it matches, `path` gets its place, for the caller to free. */
-enum binary_state find_binary(const struct binary *binary, char **path);
-
-/* Why this build cannot read symbols, or NULL. */
-const char *symbols_obstacle(void);
+void location_name(struct binaries *binaries, struct location *location);

@@ -1,8 +1,8 @@
+/* Appends values to growing buffers, and takes values from bounded cursors. */
 #include "src/util/bytes.h"
 
 #include "pmu/base/alloc.h"
 #include "pmu/base/number.h"
-#include "src/perfdata/format.h"
 
 #include <byteswap.h>
 #include <string.h>
@@ -17,39 +17,33 @@ static uint8_t *extend(struct buffer *buffer, size_t size)
     return buffer->bytes + buffer->size - size;
 }
 
-void put_bytes(struct buffer *buffer, const void *bytes, size_t size)
+void buffer_put(struct buffer *buffer, const void *bytes, size_t size)
 {
     if (size)
         memcpy(extend(buffer, size), bytes, size);
 }
 
-void put_zeros(struct buffer *buffer, size_t size)
+void buffer_put_zeros(struct buffer *buffer, size_t size)
 {
     memset(extend(buffer, size), 0, size);
 }
 
-void put_u32(struct buffer *buffer, uint32_t value)
+void buffer_put_u32(struct buffer *buffer, uint32_t value)
 {
-    put_bytes(buffer, &value, sizeof value);
+    buffer_put(buffer, &value, sizeof value);
 }
 
-void put_u64(struct buffer *buffer, uint64_t value)
+void buffer_put_u64(struct buffer *buffer, uint64_t value)
 {
-    put_bytes(buffer, &value, sizeof value);
+    buffer_put(buffer, &value, sizeof value);
 }
 
-void put_padded_text(struct buffer *buffer, const char *text, size_t alignment)
+void buffer_put_padded_text(struct buffer *buffer, const char *text, size_t alignment)
 {
     const size_t length = strlen(text);
 
-    put_bytes(buffer, text, length);
-    put_zeros(buffer, round_up(length + 1, alignment) - length);
-}
-
-void put_string(struct buffer *buffer, const char *text)
-{
-    put_u32(buffer, (uint32_t)round_up(strlen(text) + 1, STRING_ALIGNMENT));
-    put_padded_text(buffer, text, STRING_ALIGNMENT);
+    buffer_put(buffer, text, length);
+    buffer_put_zeros(buffer, (size_t)round_up(length + 1, alignment) - length);
 }
 
 void buffer_free(struct buffer *buffer)
@@ -58,7 +52,7 @@ void buffer_free(struct buffer *buffer)
     *buffer = (struct buffer){0};
 }
 
-struct cursor take_bytes(struct cursor *cursor, uint64_t size)
+struct cursor cursor_take(struct cursor *cursor, uint64_t size)
 {
     struct cursor part = *cursor;
 
@@ -67,22 +61,22 @@ struct cursor take_bytes(struct cursor *cursor, uint64_t size)
         cursor->overrun = true;
         return *cursor;
     }
-    part.left = size;
+    part.left = (size_t)size;
     if (size)
         cursor->bytes += size;
-    cursor->left -= size;
+    cursor->left -= (size_t)size;
     return part;
 }
 
 static void take_value(struct cursor *cursor, void *value, size_t size)
 {
-    const struct cursor part = take_bytes(cursor, size);
+    const struct cursor part = cursor_take(cursor, size);
 
     if (part.left)
         memcpy(value, part.bytes, size);
 }
 
-uint16_t take_u16(struct cursor *cursor)
+uint16_t cursor_take_u16(struct cursor *cursor)
 {
     uint16_t value = 0;
 
@@ -90,7 +84,7 @@ uint16_t take_u16(struct cursor *cursor)
     return cursor->swapped ? bswap_16(value) : value;
 }
 
-uint32_t take_u32(struct cursor *cursor)
+uint32_t cursor_take_u32(struct cursor *cursor)
 {
     uint32_t value = 0;
 
@@ -98,7 +92,7 @@ uint32_t take_u32(struct cursor *cursor)
     return cursor->swapped ? bswap_32(value) : value;
 }
 
-uint64_t take_u64(struct cursor *cursor)
+uint64_t cursor_take_u64(struct cursor *cursor)
 {
     uint64_t value = 0;
 
@@ -109,11 +103,4 @@ uint64_t take_u64(struct cursor *cursor)
 char *cursor_text(struct cursor cursor)
 {
     return cursor.left ? xstrndup((const char *)cursor.bytes, cursor.left) : xstrdup("");
-}
-
-char *take_string(struct cursor *cursor)
-{
-    const uint32_t size = take_u32(cursor);
-
-    return cursor_text(take_bytes(cursor, size));
 }

@@ -1,48 +1,49 @@
+/* Writes JSON, with indentation and with escapes that make untrusted strings safe. */
 #include "src/util/json.h"
 
-#include "src/decode/dump_line.h"
+#include "src/util/digits.h"
 
 enum { TOKEN_LIMIT = 48 };
 
-static void write_quoted(struct out *out, const char *text)
+static void write_quoted(struct outbuf *out, const char *text)
 {
-    out_text(out, "\"");
+    outbuf_text(out, "\"");
     while (*text) {
         uint32_t character;
         const size_t length = utf8_decode(text, &character);
-        char *end = out_reserve(out, TOKEN_LIMIT);
+        char *end = outbuf_reserve(out, TOKEN_LIMIT);
 
-        if (!length || is_control_character(character)) {
+        if (!length || utf8_is_control(character)) {
             end = write_hex(write_text(end, "\\u"), length ? character : 0xfffd, 4);
         } else {
             if (character == '"' || character == '\\')
                 *end++ = '\\';
             end = mempcpy(end, text, length);
         }
-        out_commit(out, end);
+        outbuf_commit(out, end);
         text += length ? length : 1;
     }
-    out_text(out, "\"");
+    outbuf_text(out, "\"");
 }
 
 static void break_line(const struct json *json)
 {
     if (json->one_line)
         return;
-    out_text(json->out, "\n");
+    outbuf_text(json->out, "\n");
     for (unsigned i = 0; i < json->depth; i++)
-        out_text(json->out, "  ");
+        outbuf_text(json->out, "  ");
 }
 
 static void begin_value(struct json *json, const char *key)
 {
     if (json->has_items)
-        out_text(json->out, ",");
+        outbuf_text(json->out, ",");
     if (json->depth)
         break_line(json);
     if (key) {
         write_quoted(json->out, key);
-        out_text(json->out, json->one_line ? ":" : ": ");
+        outbuf_text(json->out, json->one_line ? ":" : ": ");
     }
     json->has_items = true;
 }
@@ -50,7 +51,7 @@ static void begin_value(struct json *json, const char *key)
 static void open_container(struct json *json, const char *key, const char *bracket)
 {
     begin_value(json, key);
-    out_text(json->out, bracket);
+    outbuf_text(json->out, bracket);
     json->depth++;
     json->has_items = false;
 }
@@ -60,13 +61,13 @@ static void close_container(struct json *json, const char *bracket)
     json->depth--;
     if (json->has_items)
         break_line(json);
-    out_text(json->out, bracket);
+    outbuf_text(json->out, bracket);
     json->has_items = json->depth > 0;
     if (!json->depth)
-        out_text(json->out, "\n");
+        outbuf_text(json->out, "\n");
 }
 
-struct json json_document(struct out *out)
+struct json json_document(struct outbuf *out)
 {
     struct json json = {.out = out};
 
@@ -101,31 +102,39 @@ void json_string(struct json *json, const char *key, const char *text)
     if (text)
         write_quoted(json->out, text);
     else
-        out_text(json->out, "null");
+        outbuf_text(json->out, "null");
 }
 
 void json_number(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key);
-    out_commit(json->out, write_decimal(out_reserve(json->out, TOKEN_LIMIT), value));
+    outbuf_commit(json->out, write_decimal(outbuf_reserve(json->out, TOKEN_LIMIT), value));
+}
+
+void json_number_if(struct json *json, const char *key, bool is_known, uint64_t value)
+{
+    if (is_known)
+        json_number(json, key, value);
+    else
+        json_string(json, key, NULL);
 }
 
 void json_signed(struct json *json, const char *key, int64_t value)
 {
     begin_value(json, key);
-    out_commit(json->out, write_signed(out_reserve(json->out, TOKEN_LIMIT), value));
+    outbuf_commit(json->out, write_signed(outbuf_reserve(json->out, TOKEN_LIMIT), value));
 }
 
 void json_bool(struct json *json, const char *key, bool value)
 {
     begin_value(json, key);
-    out_text(json->out, value ? "true" : "false");
+    outbuf_text(json->out, value ? "true" : "false");
 }
 
 void json_hex(struct json *json, const char *key, uint64_t value)
 {
     begin_value(json, key);
 
-    char *end = write_text(out_reserve(json->out, TOKEN_LIMIT), "\"");
-    out_commit(json->out, write_text(write_0x(end, value), "\""));
+    char *end = write_text(outbuf_reserve(json->out, TOKEN_LIMIT), "\"");
+    outbuf_commit(json->out, write_text(write_0x(end, value), "\""));
 }

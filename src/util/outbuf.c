@@ -1,35 +1,40 @@
+/* Buffers output, escapes untrusted text, and wraps lines. */
 #include "src/util/outbuf.h"
 
 #include "pmu/base/file.h"
-#include "src/decode/dump_line.h"
+#include "src/util/digits.h"
 
 #include <sys/param.h>
 
 enum { USUAL_CAPACITY = 128 * 1024, ESCAPE_ROOM = 32 };
 
-void out_hold(struct out *out, size_t capacity, void (*pass_on)(struct out *out))
+void outbuf_init_in_memory(struct outbuf *out, size_t capacity, void (*pass_on)(struct outbuf *out))
 {
-    *out = (struct out){-1, 0, 0, capacity, xreallocarray(NULL, capacity, 1), pass_on};
+    *out = (struct outbuf){.fd = -1,
+                           .capacity = capacity,
+                           .bytes = xreallocarray(NULL, capacity, 1),
+                           .pass_on = pass_on};
 }
 
-void out_init(struct out *out, int fd)
+void outbuf_init(struct outbuf *out, int fd)
 {
-    out_hold(out, USUAL_CAPACITY, NULL);
+    outbuf_init_in_memory(out, USUAL_CAPACITY, NULL);
     out->fd = fd;
 }
 
-void out_free(struct out *out)
+void outbuf_free(struct outbuf *out)
 {
     free(out->bytes);
 }
 
-static void write_out(struct out *out, const char *bytes, size_t size)
+static void write_out(struct outbuf *out, const char *bytes, size_t size)
 {
+    out->has_written |= size > 0;
     if (!out->error)
-        out->error = write_all(out->fd, bytes, size);
+        out->error = file_write_all(out->fd, bytes, size);
 }
 
-bool out_flush(struct out *out)
+bool outbuf_flush(struct outbuf *out)
 {
     if (out->pass_on)
         out->pass_on(out);
@@ -39,23 +44,23 @@ bool out_flush(struct out *out)
     return !out->error;
 }
 
-void out_write_through(struct out *out, const char *bytes, size_t size)
+void outbuf_write_through(struct outbuf *out, const char *bytes, size_t size)
 {
-    out_flush(out);
+    outbuf_flush(out);
     write_out(out, bytes, size);
 }
 
-void out_bytes(struct out *out, const char *bytes, size_t size)
+void outbuf_bytes(struct outbuf *out, const char *bytes, size_t size)
 {
     for (size_t part; size; bytes += part, size -= part) {
         part = MIN(size, out->capacity);
-        out_commit(out, mempcpy(out_reserve(out, part), bytes, part));
+        outbuf_commit(out, mempcpy(outbuf_reserve(out, part), bytes, part));
     }
 }
 
-void out_text(struct out *out, const char *text)
+void outbuf_text(struct outbuf *out, const char *text)
 {
-    out_bytes(out, text, strlen(text));
+    outbuf_bytes(out, text, strlen(text));
 }
 
 size_t utf8_decode(const char *text, uint32_t *character)
@@ -80,40 +85,53 @@ size_t utf8_decode(const char *text, uint32_t *character)
     return *character >= smallest[length] && *character <= 0x10ffff && !is_surrogate ? length : 0;
 }
 
-bool is_control_character(uint32_t character)
+bool utf8_is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character <= 0x9f) ||
            (character >= 0x2028 && character <= 0x202e) ||
            (character >= 0x2066 && character <= 0x2069);
 }
 
-static void out_escaped(struct out *out, const char *text)
+/* Writes at most ESCAPE_ROOM bytes, and moves `text` on. */
+static char *write_character(char *out, const char **text)
 {
-    while (*text) {
-        uint32_t character;
-        const size_t length = utf8_decode(text, &character);
-        char *end = out_reserve(out, ESCAPE_ROOM);
+    uint32_t character;
+    const size_t length = utf8_decode(*text, &character);
 
-        if (length && !is_control_character(character)) {
-            out_commit(out, mempcpy(end, text, length));
-            text += length;
-        } else {
-            out_commit(out, write_hex(write_text(end, "\\x"), (uint8_t)*text++, 2));
-        }
-    }
+    if (!length || utf8_is_control(character))
+        return write_hex(write_text(out, "\\x"), (uint8_t) * (*text)++, 2);
+    *text += length;
+    return mempcpy(out, *text - length, length);
 }
 
-void out_format(struct out *out, const char *format, ...)
+static void write_escaped(struct outbuf *out, const char *text)
+{
+    while (*text)
+        outbuf_commit(out, write_character(outbuf_reserve(out, ESCAPE_ROOM), &text));
+}
+
+char *outbuf_escape(const char *text)
+{
+    char *escaped = xcalloc(strlen(text) * strlen("\\xNN") + ESCAPE_ROOM, 1);
+    char *end = escaped;
+
+    while (*text)
+        end = write_character(end, &text);
+    *end = '\0';
+    return escaped;
+}
+
+void outbuf_format(struct outbuf *out, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    out_escaped(out, text);
+    write_escaped(out, text);
 }
 
-void out_line(struct out *out, const char *format, ...)
+void outbuf_line(struct outbuf *out, const char *format, ...)
 {
     va_list arguments;
 
@@ -124,20 +142,20 @@ void out_line(struct out *out, const char *format, ...)
     /* A table's last column is often empty. */
     for (size_t length = strlen(text); length && text[length - 1] == ' ';)
         text[--length] = '\0';
-    out_escaped(out, text);
-    out_text(out, "\n");
+    write_escaped(out, text);
+    outbuf_text(out, "\n");
 }
 
-void out_hanging(struct out *out, int indent, const char *text)
+void outbuf_hanging(struct outbuf *out, int indent, const char *text)
 {
-    const size_t room = (size_t)MAX(OUT_LINE_WIDTH - indent, OUT_LINE_WIDTH / 2);
+    const size_t room = (size_t)MAX(OUTBUF_LINE_WIDTH - indent, OUTBUF_LINE_WIDTH / 2);
 
     int margin = 0;
 
     do {
         size_t length = strnlen(text, room + 1);
 
-        /* After a comma if possible, so that a list breaks between its items. */
+        /* Break after a comma if possible, so that a list breaks between its items. */
         if (length > room) {
             const char *comma = memrchr(text, ',', room);
             const char *space = memrchr(text, ' ', room);
@@ -146,14 +164,14 @@ void out_hanging(struct out *out, int indent, const char *text)
                 space = comma + 1;
             length = space ? (size_t)(space - text) : strcspn(text, " ");
         }
-        out_line(out, "%*s%.*s", margin, "", (int)length, text);
+        outbuf_line(out, "%*s%.*s", margin, "", (int)length, text);
         text += length + strspn(text + length, " ");
         margin = indent;
     } while (*text);
 }
 
-void out_wrapped(struct out *out, int indent, const char *text)
+void outbuf_wrapped(struct outbuf *out, int indent, const char *text)
 {
-    out_format(out, "%*s", indent, "");
-    out_hanging(out, indent, text);
+    outbuf_format(out, "%*s", indent, "");
+    outbuf_hanging(out, indent, text);
 }

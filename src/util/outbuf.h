@@ -1,4 +1,4 @@
-/* All output goes through one of these buffers, which also keeps it safe for a terminal. */
+/* Buffered output. All output goes through an outbuf, which keeps text safe for a terminal. */
 #pragma once
 
 #include "pmu/base/alloc.h"
@@ -6,58 +6,63 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { OUT_LINE_WIDTH = 100 };
+enum { OUTBUF_LINE_WIDTH = 100 };
 
-struct out {
+struct outbuf {
     int fd;
-    int error; /* the errno of the first failed write; later output is dropped */
+    int error;        /* the errno of the first failed write; later output is dropped */
+    bool has_written; /* to the descriptor */
     size_t used;
     size_t capacity;
     char *bytes;
-    void (*pass_on)(struct out *out); /* if it has no descriptor */
+    void (*pass_on)(struct outbuf *out); /* takes the text of a buffer that has no descriptor */
 };
 
-void out_init(struct out *out, int fd);
+void outbuf_init(struct outbuf *out, int fd);
 
-/* One that holds text for another thread. When it is full, `pass_on` has to take the text. */
-void out_hold(struct out *out, size_t capacity, void (*pass_on)(struct out *out));
-void out_free(struct out *out);
+/* A buffer that holds text for another thread. `pass_on` must take the text of a full buffer. */
+void outbuf_init_in_memory(struct outbuf *out, size_t capacity,
+                           void (*pass_on)(struct outbuf *out));
+void outbuf_free(struct outbuf *out);
 
-/* False if any write has failed. */
-bool out_flush(struct out *out);
+/* Returns false if any write has failed. */
+bool outbuf_flush(struct outbuf *out);
 
-/* Room for `size` bytes. Write there, then pass the end to out_commit(). */
-static inline char *out_reserve(struct out *out, size_t size)
+/* Room for `size` bytes. Write there, then pass the end to outbuf_commit(). */
+static inline char *outbuf_reserve(struct outbuf *out, size_t size)
 {
     if (out->capacity - out->used < size)
-        out_flush(out);
+        outbuf_flush(out);
     return out->bytes + out->used;
 }
 
-static inline void out_commit(struct out *out, const char *end)
+static inline void outbuf_commit(struct outbuf *out, const char *end)
 {
     out->used = (size_t)(end - out->bytes);
 }
 
-/* As it is: only for text that the program itself made. */
-void out_bytes(struct out *out, const char *bytes, size_t size);
-void out_text(struct out *out, const char *text);
+/* These do not escape, so they are only for text that auxcap itself made. */
+void outbuf_bytes(struct outbuf *out, const char *bytes, size_t size);
+void outbuf_text(struct outbuf *out, const char *text);
 
-/* The same, without a copy. */
-void out_write_through(struct out *out, const char *bytes, size_t size);
+/* Like outbuf_bytes(), but writes straight to the descriptor. */
+void outbuf_write_through(struct outbuf *out, const char *bytes, size_t size);
 
 /* These show control characters, newlines too, and invalid UTF-8 as \xNN. */
-void out_format(struct out *out, const char *format, ...) PRINTF_LIKE(2);
-void out_line(struct out *out, const char *format, ...) PRINTF_LIKE(2);
+void outbuf_format(struct outbuf *out, const char *format, ...) PRINTF_LIKE(2);
+void outbuf_line(struct outbuf *out, const char *format, ...) PRINTF_LIKE(2);
+
+/* The text as outbuf_format() would show it. The caller frees the result. */
+char *outbuf_escape(const char *text);
 
 /* Breaks `text` at spaces into lines that start with `indent` spaces. */
-void out_wrapped(struct out *out, int indent, const char *text);
+void outbuf_wrapped(struct outbuf *out, int indent, const char *text);
 
-/* The same, where the first line is at that column already. */
-void out_hanging(struct out *out, int indent, const char *text);
+/* Like outbuf_wrapped(), for output that has already reached column `indent`. */
+void outbuf_hanging(struct outbuf *out, int indent, const char *text);
 
-/* The length of the valid UTF-8 character at `text`, which it stores; 0 if there is none. */
+/* Stores the UTF-8 character at `text` and returns its length, or 0 if the bytes are invalid. */
 size_t utf8_decode(const char *text, uint32_t *character);
 
-/* Those that a terminal may act on, or that reorder what it shows. */
-bool is_control_character(uint32_t character);
+/* Whether a terminal may act on the character, or reorder text because of it. */
+bool utf8_is_control(uint32_t character);

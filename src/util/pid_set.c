@@ -1,3 +1,4 @@
+/* A bitmap with an atomic bit for each possible PID. */
 #include "src/util/pid_set.h"
 
 #include "pmu/base/alloc.h"
@@ -5,7 +6,7 @@
 
 #include <stdlib.h>
 
-/* The highest that kernel.pid_max can be. Pages that hold no member are never touched. */
+/* The largest value of kernel.pid_max. Pages that hold no member are never touched. */
 enum { PID_LIMIT = 1 << 22 };
 
 struct pid_set pid_set_make(void)

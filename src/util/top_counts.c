@@ -1,140 +1,84 @@
+/* Counts keys in a hash table, and drops the lowest scores whenever the table is full. */
 #include "src/util/top_counts.h"
 
-#include "pmu/base/number.h"
-
-#include <string.h>
 #include <sys/param.h>
 
-enum { FIRST_SLOT_BITS = 6, SLOTS_PER_RANK = 4, SURVIVOR_LIMIT = RANKING_LIMIT / 4 };
+enum { SURVIVOR_LIMIT = TOP_COUNTS_LIMIT / 4 };
 
-static uint32_t capacity(const struct ranking *ranking)
+static unsigned score_bits(const struct top_counts *counts, const struct top_entry *entry)
 {
-    return (1U << ranking->slot_bits) / SLOTS_PER_RANK;
-}
-
-static inline uint64_t hash_of(const struct ranking *ranking, uint64_t key, uint64_t tag)
-{
-    const uint64_t mixed = scramble(key ^ ranking->seed) + tag;
-
-    return scramble(mixed ^ mixed >> 32);
-}
-
-static inline uint32_t *home_slot(const struct ranking *ranking, uint64_t key, uint64_t tag)
-{
-    return &ranking->slots[hash_of(ranking, key, tag) >> (64 - ranking->slot_bits)];
-}
-
-static inline uint32_t *next_slot(const struct ranking *ranking, uint32_t *slot)
-{
-    return slot == ranking->slots ? slot + bit(ranking->slot_bits) - 1 : slot - 1;
-}
-
-/* The key's slot, or the empty one that it would get. */
-static inline uint32_t *find_slot(const struct ranking *ranking, uint64_t key, uint64_t tag)
-{
-    uint32_t *slot = home_slot(ranking, key, tag);
-
-    while (*slot && (ranking->ranks[*slot].key != key || ranking->ranks[*slot].tag != tag))
-        slot = next_slot(ranking, slot);
-    return slot;
-}
-
-/* For a key that is known to be new, which spares the look at other ranks. */
-static inline void index_rank(struct ranking *ranking, uint32_t index)
-{
-    uint32_t *slot = home_slot(ranking, ranking->ranks[index].key, ranking->ranks[index].tag);
-
-    while (*slot)
-        slot = next_slot(ranking, slot);
-    *slot = index;
-}
-
-static unsigned score_bits(const struct ranking *ranking, const struct rank *rank)
-{
-    const uint64_t score = ranking->by_weight ? rank->weight : rank->count;
+    const uint64_t score = counts->by_weight ? entry->weight : entry->count;
 
     return score ? 64 - (unsigned)__builtin_clzll(score) : 0;
 }
 
-/* Keeps the scores above a power of two, which takes no sorting. */
-static void drop_weakest(struct ranking *ranking)
+/* Keeps only the scores above some power of two, which needs no sorting. */
+static void drop_lowest_scores(struct top_counts *counts)
 {
     uint32_t by_bits[64 + 1] = {0};
     unsigned dropped_bits = 64;
     uint32_t kept = 0;
 
-    for (uint32_t i = 1; i <= ranking->used; i++)
-        by_bits[score_bits(ranking, &ranking->ranks[i])]++;
+    array_each (item, &counts->table)
+        by_bits[score_bits(counts, &item->entry)]++;
     for (uint32_t above = 0; (above += by_bits[dropped_bits]) <= SURVIVOR_LIMIT;)
         dropped_bits--;
-    for (uint32_t i = 1; i <= ranking->used; i++) {
-        ranking->ranks[kept + 1] = ranking->ranks[i];
-        kept += score_bits(ranking, &ranking->ranks[i]) > dropped_bits;
+    array_each (item, &counts->table) {
+        counts->table.items[kept] = *item;
+        kept += score_bits(counts, &item->entry) > dropped_bits;
     }
-    ranking->used = kept;
-    ranking->estimated = true;
-    ranking->shortfall += dropped_bits ? bits(UINT64_MAX, dropped_bits - 1, 0) : 0;
+    counts->table.count = kept;
+    hashmap_reindex(&counts->table);
+    counts->estimated = true;
+    counts->error_bound += dropped_bits ? bits(UINT64_MAX, dropped_bits - 1, 0) : 0;
 }
 
-static void make_room(struct ranking *ranking)
+static inline void add(struct top_counts *counts, const struct key_count *addition, uint64_t tag)
 {
-    if (ranking->used == RANKING_LIMIT) {
-        drop_weakest(ranking);
-    } else {
-        ranking->slot_bits = MAX(ranking->slot_bits + 1, FIRST_SLOT_BITS);
-        ranking->ranks =
-            xreallocarray(ranking->ranks, 1 + capacity(ranking), sizeof *ranking->ranks);
-        ranking->slots = xreallocarray(ranking->slots, bit(ranking->slot_bits), sizeof(uint32_t));
-    }
+    const struct top_key key = {addition->key, tag};
+    union top_item *item = hashmap_find(&counts->table, &key);
 
-    /* The address differs from run to run, so a file cannot choose keys that collide. */
-    ranking->seed = (uintptr_t)ranking->slots;
-    memset(ranking->slots, 0, sizeof(uint32_t) << ranking->slot_bits);
-    for (uint32_t i = 1; i <= ranking->used; i++)
-        index_rank(ranking, i);
+    if (!item) {
+        if (counts->table.count == TOP_COUNTS_LIMIT)
+            drop_lowest_scores(counts);
+        item = hashmap_add(&counts->table, &key);
+    }
+    item->entry.count += addition->count;
+    item->entry.weight += addition->weight;
+    counts->total_count += addition->count;
+    counts->total_weight += addition->weight;
 }
 
-static inline void add(struct ranking *ranking, const struct hit *hit, uint64_t tag)
+static inline const uint32_t *home_slot(const struct top_counts *counts, uint64_t key, uint64_t tag)
 {
-    uint32_t *slot = find_slot(ranking, hit->key, tag);
+    const struct hash_index *index = &counts->table.index;
 
-    ranking->total_count += hit->count;
-    ranking->total_weight += hit->weight;
-    if (*slot) {
-        ranking->ranks[*slot].count += hit->count;
-        ranking->ranks[*slot].weight += hit->weight;
-        return;
-    }
-    if (ranking->used == capacity(ranking)) {
-        make_room(ranking);
-        slot = find_slot(ranking, hit->key, tag);
-    }
-    *slot = ++ranking->used;
-    ranking->ranks[*slot] = (struct rank){hit->key, tag, hit->count, hit->weight};
+    return &index->slots[hashmap_home_slot(index, &(struct top_key){key, tag},
+                                           sizeof(struct top_key))];
 }
 
-void ranking_add(struct ranking *ranking, const struct hit *hits, size_t count, uint64_t tag)
+void top_counts_add(struct top_counts *counts, const struct key_count *additions, size_t count,
+                    uint64_t tag)
 {
-    enum { AHEAD = 8 };
+    enum { AHEAD = 8, CACHED_ENTRIES = 1024 };
 
-    if (!ranking->slots && count)
-        make_room(ranking);
-
-    /* A large table is not in the cache, so slots are fetched well ahead, and then their ranks. */
+    /* A large table misses the CPU's cache, so slots are prefetched first, and then entries. */
     for (size_t i = 0; i < count; i++) {
-        if (count - i > 2 * AHEAD) {
-            __builtin_prefetch(home_slot(ranking, hits[i + 2 * AHEAD].key, tag));
-            __builtin_prefetch(&ranking->ranks[*home_slot(ranking, hits[i + AHEAD].key, tag)]);
+        if (count - i > 2 * AHEAD && counts->table.count > CACHED_ENTRIES) {
+            const uint32_t position = *home_slot(counts, additions[i + AHEAD].key, tag);
+
+            __builtin_prefetch(home_slot(counts, additions[i + 2 * AHEAD].key, tag));
+            __builtin_prefetch(&counts->table.items[position - (position != 0)]);
         }
-        if (hits[i].count)
-            add(ranking, &hits[i], tag);
+        if (additions[i].count)
+            add(counts, &additions[i], tag);
     }
 }
 
-static int by_count(const void *left_rank, const void *right_rank)
+static int by_count(const void *left_entry, const void *right_entry)
 {
-    const struct rank *left = left_rank;
-    const struct rank *right = right_rank;
+    const struct top_entry *left = left_entry;
+    const struct top_entry *right = right_entry;
     int order = compare_u64(right->count, left->count);
 
     order = order ? order : compare_u64(left->key, right->key);
@@ -143,23 +87,25 @@ static int by_count(const void *left_rank, const void *right_rank)
 
 static int by_weight(const void *left, const void *right)
 {
-    const int order =
-        compare_u64(((const struct rank *)right)->weight, ((const struct rank *)left)->weight);
+    const int order = compare_u64(((const struct top_entry *)right)->weight,
+                                  ((const struct top_entry *)left)->weight);
 
     return order ? order : by_count(left, right);
 }
 
-rank_list ranking_top(const struct ranking *ranking, size_t count)
+top_entry_list top_counts_largest(const struct top_counts *counts, size_t count)
 {
-    int (*const compare)(const void *, const void *) = ranking->by_weight ? by_weight : by_count;
+    int (*const compare)(const void *, const void *) = counts->by_weight ? by_weight : by_count;
     bool is_full = false;
-    rank_list top = {0};
+    top_entry_list top = {0};
 
-    /* Once there have been enough, most fall short of the last of those and need no sorting. */
-    for (uint32_t i = 1; i <= ranking->used; i++) {
-        if (!is_full || compare(&ranking->ranks[i], &top.items[count - 1]) < 0)
-            *array_push(&top) = ranking->ranks[i];
-        if (top.count == 2 * count || i == ranking->used) {
+    /* Once `top` is full, most entries sort after its last entry and can be skipped. */
+    for (size_t i = 0; i < counts->table.count; i++) {
+        const struct top_entry *entry = &counts->table.items[i].entry;
+
+        if (!is_full || compare(entry, &top.items[count - 1]) < 0)
+            *array_push(&top) = *entry;
+        if (top.count == 2 * count || i + 1 == counts->table.count) {
             array_sort(&top, compare);
             top.count = MIN(top.count, count);
             is_full = true;
@@ -168,8 +114,7 @@ rank_list ranking_top(const struct ranking *ranking, size_t count)
     return top;
 }
 
-void ranking_free(struct ranking *ranking)
+void top_counts_free(struct top_counts *counts)
 {
-    free(ranking->ranks);
-    free(ranking->slots);
+    hashmap_free(&counts->table);
 }

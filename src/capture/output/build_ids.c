@@ -1,175 +1,205 @@
+/* Collects the mapped builds, and puts their IDs in MMAP2 records and in the header. */
 #include "src/capture/output/build_ids.h"
 
-#include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/os/privilege.h"
 #include "src/symbols/buildid_cache.h"
-#include "src/perfdata/records.h"
+#include "src/symbols/kallsyms.h"
+#include "src/symbols/vdso.h"
 
-#include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <link.h>
 #include <search.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { MISC_HAS_ID_SIZE = 1 << 15 };
-
-struct mapped_file {
-    char *path;
-    pid_t pid; /* that mapped it first */
-    dev_t device;
-    uint64_t inode;
+/* What a mapped file tells about itself: at most one of these. */
+struct identity {
+    struct build_id id;
+    uint32_t fingerprint;
 };
 
-static int compare_paths(const void *left, const void *right)
+void mapped_files_init(struct mapped_files *files, enum caching caching)
 {
-    return strcmp(((const struct mapped_file *)left)->path,
-                  ((const struct mapped_file *)right)->path);
+    *files = (struct mapped_files){
+        .caching = caching, .vdso = vdso_of_this_process().id, .lock = PTHREAD_MUTEX_INITIALIZER};
+    clock_gettime(CLOCK_REALTIME_COARSE, &files->start);
+    if (caching != CACHING_NO_IDS && caching != CACHING_OFF)
+        files->cacher = code_cacher_start();
 }
 
-static void free_file(void *file)
+static void free_build(void *build)
 {
-    free(((struct mapped_file *)file)->path);
-    free(file);
-}
-
-void mapped_files_add(struct mapped_files *files, struct cursor body)
-{
-    struct mapped_file *file = xcalloc(1, sizeof *file);
-
-    file->pid = (pid_t)take_u32(&body);
-    take_bytes(&body, sizeof(uint32_t) + 3 * sizeof(uint64_t)); /* tid, address, length, offset */
-
-    const uint32_t major = take_u32(&body);
-    file->device = makedev(major, take_u32(&body));
-    file->inode = take_u64(&body);
-    take_bytes(&body, 2 * sizeof(uint64_t)); /* generation, protection and flags */
-    file->path = cursor_text(body);
-
-    pthread_mutex_lock(&files->lock);
-    files->has_vdso |= same_text(file->path, "[vdso]");
-
-    struct mapped_file **slot = file->inode ? tsearch(file, &files->tree, compare_paths) : NULL;
-    if (!slot || *slot != file)
-        free_file(file);
-    pthread_mutex_unlock(&files->lock);
+    free(((struct mapped_build *)build)->file.path);
+    free(build);
 }
 
 void mapped_files_free(struct mapped_files *files)
 {
-    tdestroy(files->tree, free_file);
-    files->tree = NULL;
+    if (files->cacher)
+        code_cacher_finish(files->cacher, NULL, 0);
+    tdestroy(files->tree, free_build);
+    free(files->builds.items);
+    *files = (struct mapped_files){0};
 }
 
-/* An overlay shows other numbers than the kernel reported, so only a like device can tell. */
-static bool is_same_file(const struct stat *status, const struct mapped_file *file)
+static int compare_builds(const void *left_build, const void *right_build)
 {
-    return S_ISREG(status->st_mode) &&
-           (status->st_dev != file->device || status->st_ino == file->inode);
+    const struct mapped_build *left = left_build;
+    const struct mapped_build *right = right_build;
+
+    return build_id_compare(&left->id, &right->id) ?: strcmp(left->file.path, right->file.path);
 }
 
-static void put_entry(struct buffer *section, uint16_t mode, const char *path, struct build_id id)
+static struct mapped_build *add_build(struct mapped_files *files, const struct mapped_build *wanted)
 {
-    if (!id.size)
-        return;
+    pthread_mutex_lock(&files->lock);
 
-    const size_t start = record_begin(section, 0, mode | MISC_HAS_ID_SIZE);
-    put_u32(section, (uint32_t)-1); /* the host, not a guest */
-    put_bytes(section, &id, sizeof id);
-    put_zeros(section, round_up(sizeof id, RECORD_ALIGNMENT) - sizeof id);
-    put_padded_text(section, path, STRING_ALIGNMENT);
-    record_end(section, start);
+    struct mapped_build *const *known = tfind(wanted, &files->tree, compare_builds);
+    struct mapped_build *build = known ? *known : xcalloc(1, sizeof *build);
+    if (!known) {
+        *build = *wanted;
+        build->file.path = xstrdup(wanted->file.path);
+        *array_push(&files->builds) = build;
+        tsearch(build, &files->tree, compare_builds);
+    }
+    pthread_mutex_unlock(&files->lock);
+    return build;
 }
 
-struct listing {
-    struct buffer *section;
-    struct build_id_job job;
-    int cache_error; /* the first, after which nothing more is tried */
-};
-
-static bool is_to_be_cached(const struct listing *listing, const struct build_id *id)
+static bool is_older_than_recording(const struct mapped_files *files, int fd)
 {
-    return listing->job.to_cache && !listing->cache_error && id->size > 1;
-}
-
-/* Through its process while that lives, as it may be in a container. */
-static int open_mapped(const struct mapped_file *file)
-{
-    AUTO_FREE char *in_process = xasprintf("/proc/%d/root%s", (int)file->pid, file->path);
-    const char *paths[] = {in_process, file->path};
     struct stat status;
 
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        if (stat(paths[i], &status) == 0 && is_same_file(&status, file))
-            return open(paths[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    }
-    return -1;
+    return fstat(fd, &status) == 0 && (status.st_ctim.tv_sec != files->start.tv_sec
+                                           ? status.st_ctim.tv_sec < files->start.tv_sec
+                                           : status.st_ctim.tv_nsec < files->start.tv_nsec);
 }
 
-static void put_file(const void *node, VISIT visit, void *context)
+/*
+ * The kernel gives no ID before Linux 5.12, or if the note is not in memory. The right inode is no
+ * proof, because cp rewrites a file in place. So the file must be unchanged, or still be mapped.
+ */
+static struct identity read_identity(const struct mapped_files *files,
+                                     const struct mapped_file *file, const struct mmap_record *mmap,
+                                     enum mapping_origin origin)
 {
-    const struct mapped_file *file = *(struct mapped_file *const *)node;
-    const int fd = visit == postorder || visit == leaf ? open_mapped(file) : -1;
-    struct listing *listing = context;
+    const int fd = mapped_file_open_by_inode(file, mmap);
 
+    /* A file that this user may not read can still be the right file. */
+    if (fd < 0 && access(file->path, R_OK) != 0 && errno == EACCES)
+        return (struct identity){0};
     if (fd < 0)
-        return;
+        return (struct identity){.fingerprint = FINGERPRINT_OF_LOST_FILE};
 
     const struct build_id id = build_id_of_file(fd);
-    put_entry(listing->section, PERF_RECORD_MISC_USER, file->path, id);
-    if (is_to_be_cached(listing, &id))
-        listing->cache_error = cache_file(&id, file->path, fd);
+    const bool verified =
+        id.size && (origin == MAPPING_FROM_PROC || is_older_than_recording(files, fd) ||
+                    mapped_file_is_still_mapped(mmap));
+    const struct identity identity =
+        verified ? (struct identity){.id = id}
+                 : (struct identity){.fingerprint = build_id_fingerprint(fd)};
     close(fd);
+    return identity;
 }
 
-static void put_kernel(struct listing *listing)
+/* A 32-bit process on a 64-bit kernel has another vdso than a 64-bit process. */
+static void add_vdso(struct mapped_files *files, uint8_t *record, const struct mmap_record *mmap)
 {
-    const struct build_id id = build_id_of_running_kernel();
-
-    put_entry(listing->section, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", id);
-    if (is_to_be_cached(listing, &id) && listing->job.with_kallsyms)
-        listing->cache_error = cache_kallsyms(&id);
-}
-
-/* Only if it is cached: given an ID without a copy, perf no longer falls back on its own vdso. */
-static void put_vdso(struct listing *listing)
-{
-    const uint8_t *image = (const uint8_t *)getauxval(AT_SYSINFO_EHDR); // NOLINT(*-int-to-ptr)
-    const ElfW(Ehdr) *header = (const void *)image;
-    struct build_id id = {0};
-
-    for (unsigned i = 0; image && !id.size && i < header->e_phnum; i++) {
-        const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(image + header->e_phoff) + i;
-
-        if (segment->p_type == PT_NOTE)
-            id = build_id_in_notes(
-                (struct cursor){.bytes = image + segment->p_offset, .left = segment->p_filesz});
-    }
-    if (!image || !is_to_be_cached(listing, &id))
+    if (!files->vdso.size || (mmap->start > UINT32_MAX) != (sizeof(void *) > sizeof(uint32_t)))
         return;
-    listing->cache_error =
-        cache_vdso(&id, image, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
-    if (!listing->cache_error)
-        put_entry(listing->section, PERF_RECORD_MISC_USER, "[vdso]", id);
+    mmap2_record_set_build_id(record, &files->vdso);
+    pthread_mutex_lock(&files->lock);
+    files->has_vdso = true;
+    pthread_mutex_unlock(&files->lock);
 }
 
-void put_build_ids(struct buffer *section, const struct mapped_files *files,
-                   struct build_id_job job, struct problems *problems)
+void mapped_files_add(struct mapped_files *files, uint8_t *record, enum mapping_origin origin)
 {
-    struct listing listing = {section, job, 0};
+    struct perf_event_header header;
+    struct mmap_record mmap;
 
-    if (job.with_kernel)
-        put_kernel(&listing);
-    if (files->has_vdso)
-        put_vdso(&listing);
-    twalk_r(files->tree, put_file, &listing);
-    /* Without a home of one's own there is no cache, and that is no fault. */
-    if (listing.cache_error && listing.cache_error != ENOENT && listing.cache_error != EACCES)
-        problem_warning(problems, NOWHERE, NULL,
-                        "cannot keep the code in ~/.debug (%s), so \"perf archive\" will lack it. "
-                        "Make room, or use -N",
-                        strerror(listing.cache_error));
+    memcpy(&header, record, sizeof header);
+
+    const struct cursor body = {.bytes = record + sizeof header,
+                                .left = header.size - sizeof header};
+    if (files->caching == CACHING_NO_IDS ||
+        !mmap_record_parse(PERF_RECORD_MMAP2, header.misc, body, &mmap) || mmap.is_data)
+        return;
+
+    AUTO_FREE char *path = cursor_text(mmap.path);
+    struct mapped_build wanted = {.file = {mmap.tid, {mmap.start, mmap.start + mmap.size}, path},
+                                  .id = mmap.build_id};
+    if (streq(path, VDSO_NAME))
+        add_vdso(files, record, &mmap);
+    if (!wanted.id.size && mmap.inode) {
+        const struct identity identity = read_identity(files, &wanted.file, &mmap, origin);
+
+        wanted.id = identity.id;
+        mmap2_record_set_fingerprint(record, identity.fingerprint);
+    }
+    if (!wanted.id.size)
+        return;
+    mmap2_record_set_build_id(record, &wanted.id);
+
+    struct mapped_build *build = add_build(files, &wanted);
+    if (files->cacher && (origin == MAPPING_FROM_KERNEL || files->caching == CACHING_EARLY))
+        code_cacher_add(files->cacher, build, &wanted.file);
+}
+
+void mapped_files_put_section(const struct mapped_files *files, const struct kernel_code *kernel,
+                              struct buffer *section)
+{
+    const struct vdso vdso = vdso_of_this_process();
+
+    if (files->caching == CACHING_NO_IDS)
+        return;
+    buffer_put(section, kernel->build_ids.bytes, kernel->build_ids.size);
+
+    /* Given this entry without a copy in the cache, perf no longer falls back on its own vdso. */
+    if (files->has_vdso && files->cacher &&
+        buildid_cache_add_vdso(&vdso.id, vdso.image, vdso.size) == 0)
+        record_put_build_id(section, PERF_RECORD_MISC_USER, VDSO_NAME, &vdso.id);
+
+    /*
+     * perf before 5.12 ignores the IDs in MMAP2 records. It gives a path's last entry to the first
+     * build that is mapped there, and reads a later build from the path.
+     */
+    for (size_t i = files->builds.count; i-- > 0;)
+        record_put_build_id(section, PERF_RECORD_MISC_USER, files->builds.items[i]->file.path,
+                            &files->builds.items[i]->id);
+}
+
+static int cache_kallsyms(const struct kernel_code *kernel)
+{
+    FILE *file = privileges_fopen(KALLSYMS_PATH);
+
+    if (!file)
+        return errno;
+
+    const int error = buildid_cache_add_kallsyms(&kernel->id, kernel->layout, fileno(file));
+    fclose(file);
+    return error;
+}
+
+void mapped_files_finish_cache(struct mapped_files *files, const struct kernel_code *kernel,
+                               struct problems *problems)
+{
+    const struct vdso vdso = vdso_of_this_process();
+
+    if (!files->cacher)
+        return;
+
+    int error = code_cacher_finish(files->cacher, files->builds.items, files->builds.count);
+    files->cacher = NULL;
+    if (!error && files->has_vdso)
+        error = buildid_cache_add_vdso(&vdso.id, vdso.image, vdso.size);
+    if (!error && kernel->id.size && kernel->has_maps)
+        error = cache_kallsyms(kernel);
+
+    /* A user without a writable home directory has no cache, which is not an error. */
+    if (error && error != ENOENT && error != EACCES && error != EROFS)
+        problem_warning(problems, NO_LOCATION, NULL,
+                        "cannot copy the traced code to ~/.debug: %s. The recording decodes only "
+                        "while the files stay in place. Free some space, or use -N",
+                        strerror(error));
 }

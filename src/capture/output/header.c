@@ -1,29 +1,63 @@
+/* Synthesizes what a recording says about its events, its clock and its machine. */
 #include "src/capture/output/header.h"
 
 #include "pmu/base/text.h"
+#include "src/capture/output/event_features.h"
 #include "src/capture/output/features.h"
-#include "src/capture/output/synth_kernel.h"
+#include "src/perfdata/annotations.h"
+#include "src/perfdata/records.h"
 
 #include <sys/param.h>
 
-static written_event_list list_events(const struct event_set *set)
+/*
+ * perf refuses an attr that is larger than its own, so a file gets the smallest size that Linux has
+ * defined and that holds the fields in use.
+ */
+static void shrink_attrs(const written_event_list *events)
+{
+    uint32_t size = PERF_ATTR_SIZE_VER0;
+
+    array_each (event, events) {
+        for (uint32_t word = 0; word < COUNT_OF(event->attr.words); word++) {
+            if (event->attr.words[word])
+                size = MAX(size, (word + 1) * (uint32_t)sizeof(uint64_t));
+        }
+    }
+    /* Linux added the two words of the user stack dump together. */
+    if (size > PERF_ATTR_SIZE_VER2)
+        size = MAX(size, PERF_ATTR_SIZE_VER3);
+    array_each (event, events)
+        event->attr.fields.size = size;
+}
+
+/* perf 5.10 warns about flags that it does not know, and no reader needs these. */
+static void clear_unused_flags(struct perf_event_attr *attr, const struct header_event_ids *ids)
+{
+    attr->build_id = 0;
+    attr->read_format &= attr->sample_type & PERF_SAMPLE_READ ? ~ids->missing_read_format
+                                                              : ~(uint64_t)PERF_FORMAT_LOST;
+}
+
+static written_event_list list_events(const struct plan *plan, const struct header_event_ids *ids)
 {
     written_event_list events = {0};
 
-    array_each (planned, &set->plan->events) {
+    array_each (planned, &plan->events) {
         if (planned->role == ROLE_PROBE)
             break;
 
         struct written_event *event = array_push(&events);
 
         *event = (struct written_event){.attr = planned->attr, .name = planned->name};
-        if (planned->role == ROLE_TRACE && set->plan->family->file_config)
-            event->attr.fields.config = set->plan->family->file_config(&planned->config);
-        array_each (descriptor, &set->descriptors) {
-            if (descriptor->event == events.count - 1)
-                *array_push(&event->ids) = descriptor->id;
+        clear_unused_flags(&event->attr.fields, ids);
+        if (planned->role == ROLE_TRACE && plan->family->ops.file_config)
+            event->attr.fields.config = plan->family->ops.file_config(&planned->config);
+        array_each (entry, &ids->list) {
+            if (entry->event == events.count - 1)
+                *array_push(&event->ids) = entry->id;
         }
     }
+    shrink_attrs(&events);
     return events;
 }
 
@@ -42,33 +76,35 @@ static void put_pmu_mappings(struct buffer *section, const struct plan *plan)
 
     array_each (event, &plan->events)
         count += is_first_on_its_pmu(plan, event);
-    put_u32(section, count);
+    buffer_put_u32(section, count);
     array_each (event, &plan->events) {
         if (is_first_on_its_pmu(plan, event)) {
-            put_u32(section, event->config.pmu ? event->config.pmu->type : PERF_TYPE_SOFTWARE);
-            put_string(section, planned_pmu_name(event));
+            buffer_put_u32(section,
+                           event->config.pmu ? event->config.pmu->type : PERF_TYPE_SOFTWARE);
+            feature_put_string(section, planned_event_pmu_name(event));
         }
     }
 }
 
 /*
- * The sections come last, so a killed recording has none. What a reader cannot do without also goes
- * first, in the records that perf uses for the same purpose in a pipe.
+ * Feature sections are written last, so a killed recording has none. The essential features are
+ * therefore also written first, as the HEADER_FEATURE records that perf uses in a pipe.
  */
-static void put_early_copies(struct description *description)
+static void put_feature_records(struct recording_header *header)
 {
-    static const enum feature vital[] = {FEATURE_HOSTNAME, FEATURE_OSRELEASE, FEATURE_ARCH,
-                                         FEATURE_CPUID, FEATURE_PMU_MAPPINGS};
+    static const enum feature vital[] = {
+        FEATURE_HOSTNAME, FEATURE_OSRELEASE,     FEATURE_ARCH,         FEATURE_NRCPUS,
+        FEATURE_CPUID,    FEATURE_NUMA_TOPOLOGY, FEATURE_PMU_MAPPINGS, FEATURE_MEM_TOPOLOGY};
 
     for (size_t i = 0; i < COUNT_OF(vital); i++) {
-        const struct buffer *section = &description->sections.bodies[vital[i]];
+        const struct buffer *section = &header->sections.bodies[vital[i]];
 
         if (section->size)
-            put_feature_record(&description->first_records, vital[i], section);
+            record_put_feature(&header->first_records, vital[i], section);
     }
-    array_each (event, &description->events) {
+    array_each (event, &header->events) {
         if (event->ids.count)
-            put_event_name(&description->first_records, event->ids.items[0], event->name);
+            record_put_event_name(&header->first_records, event->ids.items[0], event->name);
     }
 }
 
@@ -78,117 +114,116 @@ static void put_time_conversion(struct buffer *records, const struct trace_clock
     const uint64_t words[] = {clock->shift, clock->mult, clock->zero, clock->cycles, clock->mask};
     const uint8_t flags[] = {clock->usable, clock->is_short};
 
-    put_bytes(records, words, sizeof words);
-    put_bytes(records, flags, sizeof flags);
+    buffer_put(records, words, sizeof words);
+    buffer_put(records, flags, sizeof flags);
     record_end(records, start);
 }
 
-static void put_id_index(struct buffer *records, const struct event_set *set)
+static void put_id_index(struct buffer *records, const struct header_event_ids *ids)
 {
     enum { ENTRY_WORDS = 4, ENTRIES_PER_RECORD = 2000 };
     word_list words = {0};
 
-    array_each (descriptor, &set->descriptors) {
-        if (descriptor->channel != NO_CHANNEL)
+    array_each (entry, &ids->list) {
+        if (entry->has_buffer)
             word_list_add(&words,
-                          (const uint64_t[]){descriptor->id,
-                                             set->channels.items[descriptor->channel].number,
-                                             (uint64_t)descriptor->cpu, (uint64_t)descriptor->tid},
+                          (const uint64_t[]){entry->id, entry->buffer, (uint64_t)entry->cpu,
+                                             (uint64_t)entry->tid},
                           ENTRY_WORDS);
     }
     for (size_t done = 0, count; done < words.count; done += count * ENTRY_WORDS) {
         const size_t start = record_begin(records, RECORD_ID_INDEX, 0);
 
         count = MIN((words.count - done) / ENTRY_WORDS, ENTRIES_PER_RECORD);
-        put_u64(records, count);
-        put_bytes(records, words.items + done, count * ENTRY_WORDS * sizeof *words.items);
+        buffer_put_u64(records, count);
+        buffer_put(records, words.items + done, count * ENTRY_WORDS * sizeof *words.items);
         record_end(records, start);
     }
     free(words.items);
 }
 
-static void put_trace_info(struct description *description, const struct plan *plan,
+static void put_trace_info(struct recording_header *header, const struct plan *plan,
                            struct trace_clock clock)
 {
-    const struct trace_run run = {&plan->events.items[0].config, plan->context, plan->switches,
-                                  clock, text_or(plan->filter_text, "")};
-    word_list *info = &description->info;
+    const struct trace_run run = {&plan_trace_event(plan)->config, plan->context, plan->switches,
+                                  clock, plan->stored_filter_text ?: ""};
+    word_list *info = &header->info;
 
-    plan->family->write_info(&run, info);
-    description->info_position = description->first_records.size;
-    put_auxtrace_info(&description->first_records, plan->family->auxtrace_type, info->items,
-                      info->count);
+    plan->family->ops.write_info(&run, info);
+    header->info_position = header->first_records.size;
+    record_put_auxtrace_info(&header->first_records, plan->family->auxtrace_type, info->items,
+                             info->count);
 }
 
-void describe_hardware_ids(struct description *description, const struct family *family,
-                           const hardware_id_list *ids, struct writer *writer,
-                           struct problems *problems)
+void header_update_hw_ids(struct recording_header *header, const struct family *family,
+                          const hw_id_list *ids, struct writer *writer, struct problems *problems)
 {
     struct buffer record = {0};
 
-    if (ids->count == description->ids_described || !family || !family->update_info)
+    if (ids->count == header->hw_id_count || !family || !family->ops.update_info)
         return;
-    description->ids_described = ids->count;
+    header->hw_id_count = ids->count;
 
-    const char *warning = family->update_info(&description->info, ids);
+    const char *warning = family->ops.update_info(&header->info, ids);
     if (warning)
-        problem_warning(problems, NOWHERE, NULL, "%s", warning);
-    put_auxtrace_info(&record, family->auxtrace_type, description->info.items,
-                      description->info.count);
-    writer_rewrite(writer, description->info_position, &record);
-    memcpy(description->first_records.bytes + description->info_position, record.bytes,
-           record.size);
+        problem_warning(problems, NO_LOCATION, NULL, "%s", warning);
+    record_put_auxtrace_info(&record, family->auxtrace_type, header->info.items,
+                             header->info.count);
+    writer_rewrite(writer, header->info_position, &record);
+    memcpy(header->first_records.bytes + header->info_position, record.bytes, record.size);
     buffer_free(&record);
 }
 
-static void put_first_records(struct description *description, const struct event_set *set,
+static void put_first_records(struct recording_header *header, const struct header_input *input,
                               struct problems *problems)
 {
-    const struct plan *plan = set->plan;
-    const struct trace_clock clock = events_clock(set);
-    struct buffer *records = &description->first_records;
+    const struct plan *plan = input->plan;
+    const struct trace_clock clock = input->clock;
+    struct buffer *records = &header->first_records;
 
-    put_early_copies(description);
+    put_feature_records(header);
+    features_put_midrs(records, plan, header->events.items[0].ids.items[0]);
+    if (plan->stored_filter_text)
+        annotation_put_filter(records, header->events.items[0].ids.items[0],
+                              plan->stored_filter_text);
     if (clock.usable)
         put_time_conversion(records, &clock);
     else if (plan->family && plan->switches != SWITCHES_NONE)
         problem_warning(
-            problems, NOWHERE, NULL,
+            problems, NO_LOCATION, NULL,
             "the kernel's clock is not the CPU's counter, so a decoder cannot tell which "
             "thread ran when. Use --per-thread");
-    if (set->channels.count)
-        put_id_index(records, set);
+    put_id_index(records, input->ids);
     if (plan->family)
-        put_trace_info(description, plan, clock);
-    description->has_kernel_maps =
-        plan_covers_kernel(plan) &&
-        put_kernel_maps(records, plan->events.items[0].attr.fields.sample_type);
-    if (plan_covers_kernel(plan) && !description->has_kernel_maps)
-        problem_warning(
-            problems, NOWHERE, NULL,
-            "kernel addresses are hidden, so kernel code will have no symbols. That needs "
-            "CAP_SYSLOG, and kernel.kptr_restrict below 2");
-    put_marker(records, RECORD_FINISHED_INIT);
+        put_trace_info(header, plan, clock);
+    if (plan_covers_kernel(plan))
+        header->kernel = synth_kernel_put_records(records, plan_sample_id_type(plan));
+    if (plan_covers_kernel(plan) && !header->kernel.has_maps)
+        problem_warning(problems, NO_LOCATION, NULL,
+                        "kernel addresses are hidden, so kernel code will have no symbols. Reading "
+                        "the addresses needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
 }
 
-void describe_recording(struct description *description, const struct event_set *events,
-                        char *const argv[], struct problems *problems)
+void header_synthesize(struct recording_header *header, const struct header_input *input,
+                       struct problems *problems)
 {
-    *description = (struct description){.events = list_events(events)};
+    *header = (struct recording_header){.events = list_events(input->plan, input->ids)};
 
-    struct buffer *sections = description->sections.bodies;
-    put_host_sections(&description->sections, &events->plan->host, argv);
-    put_event_descriptions(&sections[FEATURE_EVENT_DESC], &description->events);
-    put_pmu_mappings(&sections[FEATURE_PMU_MAPPINGS], events->plan);
-    put_first_records(description, events, problems);
+    struct buffer *sections = header->sections.bodies;
+    features_put_sections(&header->sections, input->plan, input->argv);
+    feature_put_event_desc(&sections[FEATURE_EVENT_DESC], &header->events);
+    put_pmu_mappings(&sections[FEATURE_PMU_MAPPINGS], input->plan);
+    event_features_put(&header->sections, input->plan);
+    put_first_records(header, input, problems);
 }
 
-void description_free(struct description *description)
+void header_free(struct recording_header *header)
 {
-    array_each (event, &description->events)
+    array_each (event, &header->events)
         free(event->ids.items);
-    free(description->events.items);
-    feature_sections_free(&description->sections);
-    buffer_free(&description->first_records);
-    free(description->info.items);
+    free(header->events.items);
+    feature_sections_free(&header->sections);
+    buffer_free(&header->first_records);
+    buffer_free(&header->kernel.build_ids);
+    free(header->info.items);
 }

@@ -1,21 +1,22 @@
+/* Copies kallsyms, modules and the code in /proc/kcore to kcore_dir. */
 #include "src/capture/output/kcore.h"
 
 #include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/os/privilege.h"
+#include "src/symbols/bounded_elf.h"
 #include "src/symbols/kallsyms.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PAGE (4 * KIB)
-/* A symbol has no size. The last one in a module is taken to be no longer than this. */
-#define FUNCTION_REACH (64 * KIB)
+/* kallsyms gives no sizes, so a module's last function is assumed to be no longer than this. */
+#define FUNCTION_SIZE_LIMIT (64 * KIB)
 
 struct range {
     uint64_t start, end;
@@ -32,12 +33,12 @@ static bool note_symbol(void *context, const struct kernel_symbol *symbol)
 {
     struct code_ranges *ranges = context;
 
-    if (symbol->in_module && is_kernel_code(symbol))
+    if (symbol->in_module && kallsyms_is_kernel_code(symbol))
         *array_push(&ranges->all) = (struct range){
-            symbol->address & ~(PAGE - 1), round_up(symbol->address, PAGE) + FUNCTION_REACH};
-    else if (same_text(symbol->name, "_stext"))
+            symbol->address & ~(PAGE - 1), round_up(symbol->address, PAGE) + FUNCTION_SIZE_LIMIT};
+    else if (streq(symbol->name, "_stext"))
         ranges->image.start = symbol->address & ~(PAGE - 1);
-    else if (same_text(symbol->name, "_etext"))
+    else if (streq(symbol->name, "_etext"))
         ranges->image.end = round_up(symbol->address + 1, PAGE);
     return true;
 }
@@ -51,7 +52,7 @@ static void find_code(struct code_ranges *ranges)
 {
     size_t kept = 0;
 
-    kallsyms_each(privileged_fopen(KALLSYMS_PATH), note_symbol, ranges);
+    kallsyms_each(privileges_fopen(KALLSYMS_PATH), note_symbol, ranges);
     *array_push(&ranges->all) = ranges->image;
     array_sort(&ranges->all, compare_starts);
     array_each (range, &ranges->all) {
@@ -65,27 +66,26 @@ static void find_code(struct code_ranges *ranges)
     ranges->all.count = kept;
 }
 
-/* The parts of /proc/kcore's segments that hold code, with their offsets there. */
-static segment_list find_segments(int kcore, const ElfW(Ehdr) * header)
+/* The parts of /proc/kcore's segments that hold code, with their offsets in /proc/kcore. */
+static segment_list find_segments(Elf *kcore)
 {
     struct code_ranges ranges = {0};
     segment_list segments = {0};
-    ElfW(Phdr) whole;
+    GElf_Phdr whole;
 
     find_code(&ranges);
     array_each (range, &ranges.all) {
-        for (unsigned i = 0; ranges.image.start && i < header->e_phnum; i++) {
-            if (pread(kcore, &whole, sizeof whole, (off_t)(header->e_phoff + i * sizeof whole)) !=
-                    sizeof whole ||
-                whole.p_type != PT_LOAD || range->start - whole.p_vaddr >= whole.p_memsz)
+        for (int i = 0; ranges.image.start && gelf_getphdr(kcore, i, &whole); i++) {
+            if (whole.p_type != PT_LOAD || range->start - whole.p_vaddr >= whole.p_memsz)
                 continue;
 
-            const uint64_t inside = range->start - whole.p_vaddr;
-            const uint64_t size = MIN(range->end - range->start, whole.p_memsz - inside);
+            /* The kernel's addresses are as wide as this program's. */
+            const uintptr_t inside = (uintptr_t)(range->start - whole.p_vaddr);
+            const size_t size = (size_t)MIN(range->end - range->start, whole.p_memsz - inside);
             *array_push(&segments) = (ElfW(Phdr)){.p_type = PT_LOAD,
                                                   .p_flags = PF_R | PF_W | PF_X,
-                                                  .p_offset = whole.p_offset + inside,
-                                                  .p_vaddr = range->start,
+                                                  .p_offset = (ElfW(Off))whole.p_offset + inside,
+                                                  .p_vaddr = (ElfW(Addr))range->start,
                                                   .p_filesz = size,
                                                   .p_memsz = size,
                                                   .p_align = PAGE};
@@ -103,16 +103,16 @@ static int write_code(int kcore, int fd, ElfW(Ehdr) header, const segment_list *
     header.e_phoff = sizeof header;
     header.e_phnum = (uint16_t)segments->count;
 
-    int error = segments->count ? write_all(fd, &header, sizeof header) : EPERM;
+    int error = segments->count ? file_write_all(fd, &header, sizeof header) : EPERM;
     for (size_t i = 0; !error && i < segments->count; i++) {
         ElfW(Phdr) segment = segments->items[i];
 
         lseek(kcore, (off_t)segment.p_offset, SEEK_SET);
-        segment.p_offset = offset;
+        segment.p_offset = (ElfW(Off))offset;
         lseek(fd, (off_t)(sizeof header + i * sizeof segment), SEEK_SET);
-        error = write_all(fd, &segment, sizeof segment);
+        error = file_write_all(fd, &segment, sizeof segment);
         lseek(fd, (off_t)offset, SEEK_SET);
-        error = error ? error : copy_bytes(kcore, fd, segment.p_filesz);
+        error = error ? error : file_copy(kcore, fd, segment.p_filesz);
         offset += segment.p_filesz;
     }
     return error;
@@ -120,20 +120,25 @@ static int write_code(int kcore, int fd, ElfW(Ehdr) header, const segment_list *
 
 static int copy_code(int kcore, int fd)
 {
-    ElfW(Ehdr) header;
+    Elf *elf = bounded_elf_begin(kcore);
+    const Elf_Data *header = elf_getdata_rawchunk(elf, 0, sizeof(ElfW(Ehdr)), ELF_T_EHDR);
 
-    if (read(kcore, &header, sizeof header) != sizeof header || header.e_ehsize != sizeof header)
+    /* The copy is written with this program's own ELF types, so the kernel's class must match. */
+    if (!header || gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT) != sizeof(ElfW(Ehdr))) {
+        elf_end(elf);
         return ENOEXEC;
+    }
 
-    segment_list segments = find_segments(kcore, &header);
-    const int error = write_code(kcore, fd, header, &segments);
+    segment_list segments = find_segments(elf);
+    const int error = write_code(kcore, fd, *(const ElfW(Ehdr) *)header->d_buf, &segments);
+    elf_end(elf);
     free(segments.items);
     return error;
 }
 
 static int copy_text(int from, int to)
 {
-    return copy_bytes(from, to, TO_THE_END);
+    return file_copy(from, to, FILE_TO_THE_END);
 }
 
 static const struct part {
@@ -141,13 +146,12 @@ static const struct part {
     int (*copy)(int from, int to);
 } parts[] = {{"kallsyms", copy_text}, {"modules", copy_text}, {"kcore", copy_code}};
 
-static int save_part(const char *folder, const struct part *part)
+static int save_part(struct output_file *output, const struct part *part)
 {
     AUTO_FREE char *source = xasprintf("/proc/%s", part->name);
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, part->name);
+    AUTO_FREE char *name = xasprintf("kcore_dir/%s", part->name);
     const int from = open(source, O_RDONLY | O_CLOEXEC);
-    const int to =
-        from < 0 ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    const int to = from < 0 ? -1 : output_file_create_part(output, name);
     int error = to < 0 ? errno : part->copy(from, to);
 
     if (to >= 0 && close(to) != 0 && !error)
@@ -155,35 +159,20 @@ static int save_part(const char *folder, const struct part *part)
     if (from >= 0)
         close(from);
     /* A kernel can be built without modules. */
-    return error == ENOENT && same_text(part->name, "modules") ? 0 : error;
+    return error == ENOENT && streq(part->name, "modules") ? 0 : error;
 }
 
-bool kcore_save(const char *directory, struct problems *problems)
+bool kcore_save(struct output_file *output, struct problems *problems)
 {
-    AUTO_FREE char *folder = xasprintf("%s/kcore_dir", directory);
-
-    mkdir(folder, S_IRWXU);
     for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
-        const int error = save_part(folder, part);
+        const int error = save_part(output, part);
 
         if (error)
-            return fail(
-                problems, directory,
-                "cannot copy /proc/%s into it: %s. That needs room, root with CAP_SYS_RAWIO, "
-                "kernel.kptr_restrict below 2, and no kernel lockdown",
-                part->name, strerror(error));
+            return problem_fail(problems, output->directory,
+                                "cannot copy /proc/%s into it: %s. The copy needs free space, root "
+                                "with CAP_SYS_RAWIO, "
+                                "kernel.kptr_restrict below 2, and no kernel lockdown",
+                                part->name, strerror(error));
     }
     return true;
-}
-
-void kcore_remove(const char *directory)
-{
-    AUTO_FREE char *folder = xasprintf("%s/kcore_dir", directory);
-
-    for (const struct part *part = parts; part < parts + COUNT_OF(parts); part++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, part->name);
-
-        unlink(path);
-    }
-    rmdir(folder);
 }

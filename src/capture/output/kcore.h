@@ -1,8 +1,8 @@
-/* A copy of the running kernel's code, which differs from its file as it patches itself. */
+/* Saves the running kernel's code, which differs from vmlinux because the kernel patches itself. */
 #pragma once
 
-#include "pmu/base/problems.h"
+#include "src/os/output_file.h"
 
-/* Makes kcore_dir in `directory`, as perf has it: kallsyms, modules, and kcore cut down to code. */
-bool kcore_save(const char *directory, struct problems *problems);
-void kcore_remove(const char *directory);
+/* Makes perf's kcore_dir in the output's directory: kallsyms, modules, and the code segments of
+ * kcore. */
+bool kcore_save(struct output_file *output, struct problems *problems);

@@ -1,11 +1,14 @@
+/* Synthesizes MMAP and BUILD_ID records from /proc/kallsyms and /proc/modules. */
 #include "src/capture/output/synth_kernel.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/os/privilege.h"
+#include "src/symbols/buildid_cache.h"
 #include "src/symbols/kallsyms.h"
 
-#include <stdio.h>
+#include <sys/utsname.h>
 
 struct kernel_map {
     const char *name;
@@ -14,67 +17,144 @@ struct kernel_map {
     uint64_t offset;
 };
 
+struct module {
+    char *name;
+    char *path; /* NULL if the module's file is unknown */
+    uint64_t start;
+    uint64_t size;
+};
+
+typedef ARRAY_OF(struct module) module_list;
+
 static void put_map(struct buffer *records, uint64_t sample_type, struct kernel_map map)
 {
     const size_t start = record_begin(records, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL);
 
-    put_u32(records, (uint32_t)-1);
-    put_u32(records, 0);
-    put_u64(records, map.start);
-    put_u64(records, map.size);
-    put_u64(records, map.offset);
-    put_padded_text(records, map.name, RECORD_ALIGNMENT);
-    put_trailer(records, sample_type, &(struct trailer){0});
+    buffer_put_u32(records, (uint32_t)-1);
+    buffer_put_u32(records, 0);
+    buffer_put_u64(records, map.start);
+    buffer_put_u64(records, map.size);
+    buffer_put_u64(records, map.offset);
+    buffer_put_padded_text(records, map.name, RECORD_ALIGNMENT);
+    sample_id_put(records, sample_type, &(struct sample_id){0});
     record_end(records, start);
 }
 
-/* arm64 kernels list _stext but not _text. perf finds the symbol's name in the map's. */
+/* arm64 kernels list _stext but not _text. perf takes the symbol's name from the map's name. */
 static bool find_kernel_text(void *context, const struct kernel_symbol *symbol)
 {
     struct kernel_map *map = context;
 
-    if (same_text(symbol->name, "_text"))
-        *map = (struct kernel_map){"[kernel.kallsyms]_text", symbol->address, 0, symbol->address};
-    else if (same_text(symbol->name, "_stext") && !map->name)
-        *map = (struct kernel_map){"[kernel.kallsyms]_stext", symbol->address, 0, symbol->address};
-    else if (same_text(symbol->name, "_etext"))
+    if (streq(symbol->name, "_text"))
+        *map = (struct kernel_map){KERNEL_BINARY "_text", symbol->address, 0, symbol->address};
+    else if (streq(symbol->name, "_stext") && !map->name)
+        *map = (struct kernel_map){KERNEL_BINARY "_stext", symbol->address, 0, symbol->address};
+    else if (streq(symbol->name, "_etext"))
         map->size = symbol->address - map->start;
     return !map->size && (!map->name || map->start);
 }
 
-/* A line has the name, the size, three other words, and the address. */
-static void put_modules(struct buffer *records, uint64_t sample_type)
+static int compare_names(const void *left, const void *right)
 {
-    FILE *file = privileged_fopen("/proc/modules");
+    return strcmp(((const struct module *)left)->name, ((const struct module *)right)->name);
+}
+
+/* A line has the name, the size, three other words, and the address. The list is sorted. */
+static module_list read_modules(void)
+{
+    FILE *file = privileges_fopen("/proc/modules");
     AUTO_FREE char *line = NULL;
+    module_list modules = {0};
     size_t capacity = 0;
 
     if (!file)
-        return;
+        return modules;
     while (getline(&line, &capacity, file) > 0) {
         const char *words[6];
-        struct kernel_map map = {0};
+        uint64_t start, size;
         char *rest = line;
 
         for (size_t i = 0; i < COUNT_OF(words); i++)
-            words[i] = text_or(strsep(&rest, " \n"), "");
-
-        AUTO_FREE char *name = xasprintf("[%s]", words[0]);
-        map.name = name;
-        if (parse_number(words[1], &map.size) && parse_hex(words[5], &map.start) && map.start)
-            put_map(records, sample_type, map);
+            words[i] = strsep(&rest, " \n") ?: "";
+        if (number_parse(words[1], &size) && number_parse_hex(words[5], &start) && start)
+            *array_push(&modules) = (struct module){xstrdup(words[0]), NULL, start, size};
     }
     fclose(file);
+    array_sort(&modules, compare_names);
+    return modules;
 }
 
-bool put_kernel_maps(struct buffer *records, uint64_t sample_type)
+/* The kernel calls the module of "kernel/sound/snd-pcm.ko.xz" snd_pcm. */
+static struct module *module_of_file(const module_list *modules, const char *path)
 {
-    struct kernel_map text = {0};
+    const char *file_name = file_base_name(path);
+    const char *suffix = strstr(file_name, ".ko");
+    AUTO_FREE char *name = xstrndup(file_name, suffix ? (size_t)(suffix - file_name) : 0);
 
-    kallsyms_each(privileged_fopen(KALLSYMS_PATH), find_kernel_text, &text);
-    if (!text.start || !text.size)
-        return false;
-    put_map(records, sample_type, text);
-    put_modules(records, sample_type);
-    return true;
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return array_find(modules, &(struct module){.name = name}, compare_names);
+}
+
+/* Each line of modules.dep starts with the file that modprobe loads, and a colon. */
+static void find_module_files(const module_list *modules)
+{
+    struct utsname names;
+
+    if (!modules->count || uname(&names) != 0)
+        return;
+
+    AUTO_FREE char *folder = xasprintf("/lib/modules/%s/", names.release);
+    AUTO_FREE char *index_path = xasprintf("%smodules.dep", folder);
+    AUTO_FREE char *index = file_read(index_path, 64 * MIB, NULL);
+    for (char *rest = index, *line; rest && (line = text_next_line(&rest));) {
+        const char *path = strsep(&line, ":");
+        struct module *module = module_of_file(modules, path);
+
+        if (module && !module->path)
+            module->path = xasprintf("%s%s", *path == '/' ? "" : folder, path);
+    }
+}
+
+static void add_modules(struct kernel_code *kernel, struct buffer *maps, uint64_t sample_type)
+{
+    module_list modules = read_modules();
+
+    find_module_files(&modules);
+    array_each (module, &modules) {
+        AUTO_FREE char *path = module->path ?: xasprintf("[%s]", module->name);
+        const struct build_id id = build_id_of_loaded_module(module->name);
+
+        if (id.size)
+            record_put_build_id(&kernel->build_ids, PERF_RECORD_MISC_KERNEL, path, &id);
+        put_map(maps, sample_type, (struct kernel_map){path, module->start, module->size, 0});
+        kernel->layout += buildid_cache_layout_term(module->start);
+        free(module->name);
+    }
+    free(modules.items);
+}
+
+/*
+ * perf before 5.12 cannot read an MMAP2 record of the kernel, so the IDs have records of their own.
+ * A pipe or a killed recorder has no BUILD_ID section, and depends on those records.
+ */
+struct kernel_code synth_kernel_put_records(struct buffer *records, uint64_t sample_type)
+{
+    struct kernel_code kernel = {.id = build_id_of_running_kernel()};
+    struct kernel_map text = {0};
+    struct buffer maps = {0};
+
+    if (kernel.id.size)
+        record_put_build_id(&kernel.build_ids, PERF_RECORD_MISC_KERNEL, KERNEL_BINARY, &kernel.id);
+    kallsyms_each(privileges_fopen(KALLSYMS_PATH), find_kernel_text, &text);
+    kernel.has_maps = text.start && text.size;
+    if (kernel.has_maps) {
+        put_map(&maps, sample_type, text);
+        kernel.layout = buildid_cache_layout_term(text.start);
+        add_modules(&kernel, &maps, sample_type);
+    }
+    buffer_put(records, kernel.build_ids.bytes, kernel.build_ids.size);
+    buffer_put(records, maps.bytes, maps.size);
+    buffer_free(&maps);
+    return kernel;
 }

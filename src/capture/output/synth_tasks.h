@@ -1,13 +1,19 @@
-/* The records that the kernel would have made for what ran before the recording began. */
+/* Synthesizes the kernel's records for tasks and mappings that are older than the recording. */
 #pragma once
 
 #include "src/capture/output/build_ids.h"
 #include "src/perfdata/records.h"
 
-/* An MMAP2 record. `trailer` names the task. The file is noted in `files`. */
+/*
+ * Adds an MMAP2 record with the file's build ID, and notes the file in `files`. The thread in
+ * `sample_id` must have the mapping at the time of the call.
+ */
 void put_mapping(struct buffer *records, const struct code_mapping *mapping, uint64_t sample_type,
-                 const struct trailer *trailer, struct mapped_files *files);
+                 const struct sample_id *sample_id, struct mapped_files *files);
 
-/* The names of a process's threads, and its code. False if it may not read the latter. */
-bool put_process(struct buffer *records, pid_t pid, uint64_t sample_type,
+/*
+ * Adds a process's COMM and MMAP2 records; `with_data` includes the mappings that are not
+ * executable. Returns false if reading its mappings is not permitted.
+ */
+bool put_process(struct buffer *records, pid_t pid, uint64_t sample_type, bool with_data,
                  struct mapped_files *files);

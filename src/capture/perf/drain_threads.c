@@ -1,7 +1,9 @@
+/* Starts the drain threads, places them near their CPUs, and runs their poll loops. */
 #include "src/capture/perf/drain_threads.h"
 
+#include "pmu/base/file.h"
 #include "src/os/sched.h"
-#include "src/os/perf_event.h"
+#include "src/util/clock.h"
 
 #include <errno.h>
 #include <semaphore.h>
@@ -12,13 +14,13 @@
 enum {
     STACK_SIZE = 256 * 1024,
     SMALL_RING_SIZE = 256 * 1024,
-    CHECKPOINT_MS = 10, /* more often, updating the header would cost as much as a small drain */
+    CHECKPOINT_MS = 10, /* more frequent header updates would cost as much as a small drain */
 };
 
 struct worker {
     struct drain_threads *pool;
     pthread_t thread;
-    size_t first; /* it has this channel, and each `stride`th after it */
+    size_t first; /* the worker drains this mmap and every `stride`th mmap after it */
     uint64_t checkpoint_ms;
     bool may_move;
 };
@@ -29,48 +31,49 @@ struct drain_threads {
     int stop;
     size_t stride;
     size_t started;
-    sem_t ready; /* each posts it, so that no trace begins before its thread is in place */
+    sem_t ready; /* posted by each worker, so that no trace starts before its worker is ready */
     struct worker workers[];
 };
 
 /*
- * Beside its CPU, a drain costs the traced code nothing. On that CPU and at a raised priority,
- * no trace is made while it runs. So it moves there for good if the ring is too small to leave time
- * for a wake-up elsewhere, or once a quarter of the room above the watermark has been used.
+ * A worker on a neighbouring CPU costs the traced code nothing. A worker on the traced CPU, at a
+ * raised priority, stops new trace from being produced while it drains. So the worker moves to that
+ * CPU permanently if the ring is too small to allow for a remote wake-up, or once a quarter of the
+ * room above aux_watermark has been used.
  */
-static void keep_up(struct worker *worker, const struct channel *channel)
+static void move_if_behind(struct worker *worker, const struct perf_mmap *map)
 {
-    const uint64_t asked =
-        worker->pool->drain->events->plan->events.items[0].attr.fields.aux_watermark;
-    const uint64_t size = channel->aux.size;
+    const struct planned_event *trace = plan_trace_event(worker->pool->drain->evlist->plan);
+    const uint64_t asked = trace ? trace->attr.fields.aux_watermark : 0;
+    const uint64_t size = map->aux.size;
     const uint64_t watermark = asked ? asked : size / 2;
 
-    if (worker->may_move && size && channel->cpu != NO_CPU &&
-        (size <= SMALL_RING_SIZE || channel->fullest > watermark + (size - watermark) / 4)) {
-        move_onto(channel->cpu);
+    if (worker->may_move && size && map->cpu != NO_CPU &&
+        (size <= SMALL_RING_SIZE || map->peak_aux_fill > watermark + (size - watermark) / 4)) {
+        sched_move_onto(map->cpu);
         worker->may_move = false;
     }
 }
 
-static void serve(struct worker *worker, struct channel *channel)
+static void serve(struct worker *worker, struct perf_mmap *map)
 {
     struct drain *drain = worker->pool->drain;
-    const uint64_t max_size = drain->events->plan->options->max_size.value;
-    const uint64_t now_ms = monotonic_ms();
-    bool is_over = true;
+    const uint64_t max_size = drain->evlist->plan->options->max_size.value;
+    const uint64_t now_ms = clock_monotonic_ms();
+    bool must_stop = true;
 
-    pthread_mutex_lock(&channel->lock);
+    pthread_mutex_lock(&map->lock);
     if (drain->file->writer) {
-        drain_channel(drain, channel);
-        keep_up(worker, channel);
-        is_over = max_size && data_file_size(drain->file) >= max_size;
+        drain_mmap(drain, map);
+        move_if_behind(worker, map);
+        must_stop = max_size && data_file_size(drain->file) >= max_size;
         if (now_ms >= worker->checkpoint_ms) {
-            is_over |= !writer_checkpoint(drain->file->writer);
+            must_stop |= !writer_checkpoint(drain->file->writer);
             worker->checkpoint_ms = now_ms + CHECKPOINT_MS;
         }
     }
-    pthread_mutex_unlock(&channel->lock);
-    if (is_over)
+    pthread_mutex_unlock(&map->lock);
+    if (must_stop)
         eventfd_write(worker->pool->alarm, 1);
 }
 
@@ -78,25 +81,31 @@ static void *work(void *context)
 {
     struct worker *worker = context;
     struct drain_threads *pool = worker->pool;
-    const channel_list *channels = &pool->drain->events->channels;
-    struct channel *own = &channels->items[worker->first];
-    const size_t count = (channels->count - worker->first + pool->stride - 1) / pool->stride;
-    AUTO_FREE struct pollfd *watches = xcalloc(count + 1, sizeof *watches);
+    const struct plan *plan = pool->drain->evlist->plan;
+    const perf_mmap_list *mmaps = &pool->drain->evlist->mmaps;
+    struct perf_mmap *own = &mmaps->items[worker->first];
+    const size_t count = (mmaps->count - worker->first + pool->stride - 1) / pool->stride;
+    AUTO_FREE struct pollfd *pollfds = xcalloc(count + 1, sizeof *pollfds);
 
-    worker->may_move = priority_raise();
+    worker->may_move = sched_raise_priority();
     if (own->cpu != NO_CPU)
-        move_near(own->cpu);
-    keep_up(worker, own);
+        sched_move_near(own->cpu);
+    /* A trace of all tasks would record the worker itself. */
+    if (plan->family && plan->target.kind == TARGET_ALL_TASKS) {
+        sched_move_off(&plan_trace_event(plan)->config.cpus);
+        worker->may_move = false;
+    }
+    move_if_behind(worker, own);
     for (size_t i = 0; i < count; i++)
-        watches[i] = channel_watch(&own[i * pool->stride]);
-    watches[count] = (struct pollfd){.fd = pool->stop, .events = POLLIN};
+        pollfds[i] = perf_mmap_pollfd(&own[i * pool->stride]);
+    pollfds[count] = (struct pollfd){.fd = pool->stop, .events = POLLIN};
     sem_post(&pool->ready);
 
-    while (poll(watches, count + 1, -1) < 0 || !watches[count].revents) {
+    while (poll(pollfds, count + 1, -1) < 0 || !pollfds[count].revents) {
         for (size_t i = 0; i < count; i++) {
-            if (watches[i].revents)
+            if (pollfds[i].revents)
                 serve(worker, &own[i * pool->stride]);
-            watches[i] = channel_watch_again(&own[i * pool->stride], watches[i]);
+            pollfds[i] = perf_mmap_next_pollfd(&own[i * pool->stride], pollfds[i]);
         }
     }
     return NULL;
@@ -104,8 +113,8 @@ static void *work(void *context)
 
 struct drain_threads *drain_threads_start(struct drain *drain, int alarm, struct problems *problems)
 {
-    const size_t cpus = MAX(cpuset_count(&drain->events->plan->host.online), 1);
-    const size_t count = MIN(drain->events->channels.count, cpus);
+    const size_t cpus = MAX(cpuset_count(&drain->evlist->plan->host.online), 1);
+    const size_t count = MIN(drain->evlist->mmaps.count, cpus);
     struct drain_threads *pool = xcalloc(1, sizeof *pool + count * sizeof *pool->workers);
     pthread_attr_t attributes;
 
@@ -126,7 +135,7 @@ struct drain_threads *drain_threads_start(struct drain *drain, int alarm, struct
         TEMP_FAILURE_RETRY(sem_wait(&pool->ready));
     if (pool->started < count)
         problem_warning(
-            problems, NOWHERE, NULL,
+            problems, NO_LOCATION, NULL,
             "only %zu of %zu threads could be started, so some buffers are emptied late. "
             "Raise the limit on processes (ulimit -u)",
             pool->started, count);

@@ -1,3 +1,4 @@
+/* Maps the rings of a CPU or thread, and controls the events that write to them. */
 #include "src/capture/perf/mmap.h"
 
 #include "src/os/perf_event.h"
@@ -6,84 +7,98 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-bool channel_map_data(struct channel *channel, int fd, uint64_t page_size, uint64_t size)
+bool perf_mmap_map_data(struct perf_mmap *map, int fd, uint64_t page_size, uint64_t size)
 {
-    struct perf_event_mmap_page *control = map_ring(fd, 0, page_size + size, false);
+    struct perf_event_mmap_page *control = perf_event_mmap(fd, 0, page_size + size, false);
 
-    channel->control = control;
+    map->control = control;
     if (control)
-        channel->data = (struct ring){(uint8_t *)control + page_size, size, &control->data_head,
-                                      &control->data_tail};
+        map->data = (struct ring){.bytes = (uint8_t *)control + page_size,
+                                  .size = (size_t)size,
+                                  .head = &control->data_head,
+                                  .tail = &control->data_tail};
     return control != NULL;
 }
 
-static size_t data_mapping_size(const struct channel *channel)
+static size_t data_mapping_size(const struct perf_mmap *map)
 {
-    return (size_t)(channel->data.bytes - (uint8_t *)channel->control) + channel->data.size;
+    return (size_t)(map->data.bytes - (uint8_t *)map->control) + map->data.size;
 }
 
-bool channel_map_aux(struct channel *channel, int fd, uint64_t size, bool overwrite)
+bool perf_mmap_map_aux(struct perf_mmap *map, int fd, uint64_t size, bool overwrite)
 {
-    struct perf_event_mmap_page *control = channel->control;
+    struct perf_event_mmap_page *control = map->control;
 
-    control->aux_offset = data_mapping_size(channel);
+    control->aux_offset = data_mapping_size(map);
     control->aux_size = size;
 
-    uint8_t *bytes = map_ring(fd, control->aux_offset, size, overwrite);
+    uint8_t *bytes = perf_event_mmap(fd, control->aux_offset, size, overwrite);
     if (bytes)
-        channel->aux = (struct ring){bytes, size, &control->aux_head, &control->aux_tail};
+        map->aux = (struct ring){.bytes = bytes,
+                                 .size = (size_t)size,
+                                 .head = &control->aux_head,
+                                 .tail = &control->aux_tail};
     return bytes != NULL;
 }
 
-void channel_free(struct channel *channel)
+void perf_mmap_free(struct perf_mmap *map)
 {
-    if (channel->aux.size)
-        munmap(channel->aux.bytes, channel->aux.size);
-    if (channel->control)
-        munmap(channel->control, data_mapping_size(channel));
-    free(channel->fds.items);
-    free(channel->trace_fds.items);
-    snapshot_memory_free(&channel->snapshots);
+    if (map->aux.size)
+        munmap(map->aux.bytes, map->aux.size);
+    if (map->control)
+        munmap(map->control, data_mapping_size(map));
+    free(map->fds.items);
+    free(map->trace_fds.items);
+    snapshot_state_free(&map->snapshots);
+    ring_backlog_free(&map->backlog);
 }
 
-void channel_enable_trace(const struct channel *channel)
+void perf_mmap_enable_trace(const struct perf_mmap *map)
 {
-    array_each (fd, &channel->trace_fds)
+    array_each (fd, &map->trace_fds)
         ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void channel_disable_trace(const struct channel *channel)
+void perf_mmap_disable_trace(const struct perf_mmap *map)
 {
-    array_each (fd, &channel->trace_fds)
+    array_each (fd, &map->trace_fds)
         ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-struct pollfd channel_watch(const struct channel *channel)
+void perf_mmap_cycle_trace(const struct perf_mmap *map)
 {
-    const bool has_tasks = channel->watched < channel->fds.count;
-
-    return (struct pollfd){.fd = has_tasks ? channel->fds.items[channel->watched] : -1,
-                           .events = POLLIN};
+    array_each (fd, &map->trace_fds)
+        ioctl(*fd, PERF_EVENT_IOC_PERIOD, &map->trace_period);
 }
 
-struct pollfd channel_watch_again(struct channel *channel, struct pollfd answer)
+struct pollfd perf_mmap_pollfd(const struct perf_mmap *map)
 {
-    /* An event whose tasks are gone would end every poll at once. Any other serves as well. */
-    channel->watched += (answer.revents & (POLLHUP | POLLERR)) != 0;
-    return channel_watch(channel);
+    const bool has_tasks = map->polled < map->fds.count;
+
+    return (struct pollfd){.fd = has_tasks ? map->fds.items[map->polled] : -1, .events = POLLIN};
 }
 
-uint64_t channel_lost(const struct channel *channel)
+struct pollfd perf_mmap_next_pollfd(struct perf_mmap *map, struct pollfd answer)
+{
+    /*
+     * An event whose tasks have exited always reports POLLHUP, so poll another event of the ring.
+     */
+    map->polled += (answer.revents & (POLLHUP | POLLERR)) != 0;
+    return perf_mmap_pollfd(map);
+}
+
+struct perf_counts perf_mmap_read_counts(int fd)
+{
+    struct perf_counts counts = {0};
+
+    return read(fd, &counts, sizeof counts) > 0 ? counts : (struct perf_counts){0};
+}
+
+uint64_t perf_mmap_lost_count(const struct perf_mmap *map)
 {
     uint64_t lost = 0;
 
-    array_each (fd, &channel->fds) {
-        struct {
-            uint64_t count, id, lost;
-        } values;
-
-        if (read(*fd, &values, sizeof values) == sizeof values)
-            lost += values.lost;
-    }
+    array_each (fd, &map->fds)
+        lost += perf_mmap_read_counts(*fd).lost;
     return lost;
 }

@@ -1,4 +1,4 @@
-/* The steps of events_open(). */
+/* Opens one event of the plan for one task. */
 #pragma once
 
 #include "src/capture/perf/evlist.h"
@@ -6,14 +6,17 @@
 #define ALL_TASKS ((pid_t)-1)
 
 /*
- * Opens an event for one thread on each of its CPUs. A thread that has gone is no failure.
- * `may_have_it` tells that the thread was made after the opening began.
+ * Opens an event for one thread on each of the event's CPUs. A thread that has exited is not an
+ * error. `may_have_inherited` means that the thread was created after auxcap began to attach.
  */
-bool open_for_task(struct event_set *set, struct planned_event *event, pid_t tid, bool may_have_it,
-                   struct problems *problems);
+bool open_for_task(struct evlist *evlist, const struct planned_event *event, pid_t tid,
+                   bool may_have_inherited, struct problems *problems);
+
+/*
+ * Opens a disabled event on one CPU, after the recording has begun. A failure is not reported, and
+ * leaves nothing behind.
+ */
+bool open_late(struct evlist *evlist, const struct planned_event *event, pid_t tid, int cpu);
 
 /* Undoes every open_for_task(). */
-void close_descriptors(struct event_set *set);
-
-/* Opens the events for each thread of the target, and for those that appear meanwhile. */
-bool attach_to_target(struct event_set *set, struct problems *problems);
+void open_close_all(struct evlist *evlist);

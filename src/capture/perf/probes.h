@@ -1,19 +1,27 @@
 /*
- * Uprobes and kprobes, defined in tracefs for the length of a recording. The kernel's "uprobe" PMU
- * would need no definition, but an event on it cannot be inherited.
+ * Uprobes and kprobes, defined in tracefs for the duration of a recording. The kernel's "uprobe"
+ * PMU would need no definition, but its events cannot be inherited.
  */
 #pragma once
 
 #include "src/plan/plan.h"
 
-/* A zeroed one is empty. */
+/* A zeroed set is empty. */
 struct probe_set {
     bool is_open;
     int tracefs;
+    uint64_t tracepoint_ids[PROBE_RESUME + 1]; /* by enum probe_action */
 };
 
-/* Puts the probe's id in the event's attr. */
-bool probe_define(struct probe_set *probes, struct planned_event *event, struct problems *problems);
+/* Defines the event's probe, and stores its tracepoint ID in `probes`. */
+bool probes_define(struct probe_set *probes, const struct planned_event *event,
+                   struct problems *problems);
 
-/* Their events must be closed. */
+/* `name` is SYSTEM/EVENT. */
+bool probes_find_tracepoint(struct probe_set *probes, const char *name, uint64_t *id);
+
+/* The probes' events must have been closed. */
 void probes_remove(struct probe_set *probes);
+
+/* Removes the probes that a killed auxcap has left. Call this before probes_define(). */
+void probes_remove_stale(void);

@@ -1,3 +1,4 @@
+/* Reads a ring's head and advances its tail, with the memory ordering that the kernel requires. */
 #include "src/capture/perf/ring.h"
 
 #include "pmu/base/alloc.h"
@@ -5,9 +6,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-uint64_t ring_position(const struct ring *ring)
+uint64_t ring_widen(uint64_t count, uint64_t earlier)
 {
-    return ring->size ? __atomic_load_n(ring->tail, __ATOMIC_RELAXED) : 0;
+    if (count >= earlier && count <= INT64_MAX)
+        return count;
+    return earlier + (uint64_t)(int32_t)(count - earlier);
 }
 
 uint64_t ring_head(const struct ring *ring)
@@ -16,32 +19,53 @@ uint64_t ring_head(const struct ring *ring)
     return __atomic_load_n(ring->head, __ATOMIC_ACQUIRE);
 }
 
+uint64_t ring_tail(const struct ring *ring)
+{
+    return ring->position - (ring->tail_unit ? ring->position % ring->tail_unit : 0);
+}
+
+static uint64_t unread_size(const struct ring *ring)
+{
+    return ring_widen(ring_head(ring), ring->position) - ring->position;
+}
+
+bool ring_skip_overwritten(struct ring *ring)
+{
+    const uint64_t unread = ring->size ? unread_size(ring) : 0;
+
+    if (unread <= ring->size)
+        return false;
+    ring->position += unread - ring->size;
+    return true;
+}
+
 struct span ring_peek(const struct ring *ring)
 {
     if (!ring->size)
         return (struct span){0};
 
-    const uint64_t head = ring_head(ring);
-    const uint64_t tail = ring_position(ring);
-    const size_t size = MIN(head - tail, ring->size);
-    const size_t start = tail & (ring->size - 1);
+    const uint64_t unread = unread_size(ring);
+    const size_t size = (size_t)MIN(unread, ring->size);
+    const size_t start = (size_t)ring->position & (ring->size - 1);
     const size_t before_wrap = MIN(size, ring->size - start);
 
     return (struct span){{{ring->bytes + start, before_wrap}, {ring->bytes, size - before_wrap}}};
 }
 
-uint64_t ring_release(const struct ring *ring, uint64_t size)
+uint64_t ring_release(struct ring *ring, uint64_t size)
 {
+    const uint64_t old_tail = ring_tail(ring);
+
     if (!ring->size)
         return 0;
-
+    ring->position += size;
     /*
-     * Both are sequentially consistent. The store must follow our reads of the bytes. The load must
-     * follow the store, so that a kernel that still saw the old tail has its head seen here.
+     * Both accesses are sequentially consistent. The store must follow the reads of the ring's
+     * bytes. The load must follow the store, so that it sees any head that the kernel wrote while
+     * the kernel still saw the old tail.
      */
-    const uint64_t tail = ring_position(ring);
-    __atomic_store_n(ring->tail, tail + size, __ATOMIC_SEQ_CST);
-    return __atomic_load_n(ring->head, __ATOMIC_SEQ_CST) - tail;
+    __atomic_store_n(ring->tail, ring_tail(ring), __ATOMIC_SEQ_CST);
+    return ring_widen(__atomic_load_n(ring->head, __ATOMIC_SEQ_CST), old_tail) - old_tail;
 }
 
 struct span span_after(struct span span, size_t skipped)

@@ -4,20 +4,23 @@
 #include "pmu/family.h"
 #include "src/capture/perf/ring.h"
 
-/* What an AUX record says of a ring whose head counts. */
-struct marked_fragment {
+/*
+ * The fields of a PERF_RECORD_AUX in overwrite mode, for a driver whose aux_head is a byte count.
+ */
+struct aux_fragment {
     uint64_t end;
     uint64_t size;
     uint64_t flags;
 };
 
-/* What has to be remembered of a ring between snapshots. A zeroed one is for a fresh ring. */
-struct snapshot_memory {
-    uint64_t head;   /* at the last snapshot */
-    uint64_t end;    /* the same, as a place in a stream that has no wraps */
-    uint64_t resume; /* how far before that the last sync point lies */
+/* The state of a ring between snapshots. It is zeroed for a new ring. */
+struct snapshot_state {
+    uint64_t head;   /* aux_head at the last snapshot */
+    uint64_t end;    /* the stream offset of that head */
+    uint64_t resume; /* the distance from the last sync point to that head */
     uint64_t *block_sums;
-    ARRAY_OF(struct marked_fragment) fragments; /* oldest first */
+    uint64_t noted_end;                      /* of the newest fragment */
+    ARRAY_OF(struct aux_fragment) fragments; /* oldest first */
 };
 
 struct snapshot {
@@ -26,11 +29,21 @@ struct snapshot {
 };
 
 /* The newest bytes since the last snapshot, up to `limit`. */
-struct snapshot snapshot_take(struct snapshot_memory *memory, const struct ring *ring,
+struct snapshot snapshot_take(struct snapshot_state *state, const struct ring *ring,
                               const struct family *family, uint64_t limit);
 
-/* Keeps a fragment for as long as the ring can hold any of it. */
-void snapshot_note_fragment(struct snapshot_memory *memory, const struct ring *ring,
-                            struct marked_fragment fragment);
+/* How many bytes of the ring the driver uses. */
+uint64_t snapshot_ring_length(const struct ring *ring, const struct family *family);
 
-void snapshot_memory_free(struct snapshot_memory *memory);
+/*
+ * Makes the next snapshot start no earlier than `head`, which the ring has had since the last
+ * snapshot. The trace may be running.
+ */
+void snapshot_skip_to(struct snapshot_state *state, const struct ring *ring,
+                      const struct family *family, uint64_t head);
+
+/* Remembers a fragment for as long as the ring can hold any of its bytes. */
+void snapshot_note_fragment(struct snapshot_state *state, const struct ring *ring,
+                            struct aux_fragment fragment);
+
+void snapshot_state_free(struct snapshot_state *state);

@@ -1,7 +1,6 @@
-/* Recording from the kernel's rings. */
+/* The source that records through perf_event_open(2) and the kernel's ring buffers. */
 #pragma once
 
-#include "src/capture/session.h"
+#include "src/capture/source.h"
 
-/* Until the director, a signal or the command ends it. False if the command did not start. */
-bool rings_record(struct director *director, struct child *child);
+extern const struct source perf_source;

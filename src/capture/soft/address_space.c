@@ -1,39 +1,48 @@
+/* Maps auxcap's side of the memory that it shares with a traced process. */
 #include "src/capture/soft/address_space.h"
 
+#include "pmu/base/file.h"
 #include "pmu/base/text.h"
-#include "src/capture/soft/jit/emit.h"
-#include "src/capture/soft/ptrace/tracee.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-/* Away from where the kernel puts things, so that those land where they would without auxcap. */
-#define PREFERRED_ADDRESS UINT64_C(0x7e8000000000)
-
-enum { BELOW_RED_ZONE = 256 };
-
-/* Any two bytes that read as "syscall" will do, and the vdso has some. 0 if there are none. */
-static uint64_t find_syscall_instruction(struct code_map *map)
+struct address_space *address_space_create(void)
 {
-    for (size_t i = map->mappings.count; i-- > 0;) {
-        const struct address_range range = map->mappings.items[i].code.range;
-        uint8_t page[CODE_PAGE_SIZE];
+    struct address_space *space = xcalloc(1, sizeof *space);
 
-        for (uint64_t address = range.start; address < range.end; address += sizeof page) {
-            const size_t size = code_map_read(map, address, page, sizeof page);
-            const uint8_t *found = memmem(page, size, "\x0f\x05", 2);
-
-            if (found)
-                return address + (uint64_t)(found - page);
-        }
-    }
-    return 0;
+    space->map = NO_CODE_MAP;
+    space->memfd = -1;
+    return space;
 }
 
-/* A limit on the size of files is meant for the recording, but would apply to this one too. */
+void address_space_destroy(struct address_space *space)
+{
+    struct control_page *control = space->doorbell.control;
+
+    if (control) {
+        __atomic_store_n(&control->is_leaving, true, __ATOMIC_SEQ_CST);
+        code_cache_unlink_all(&space->cache);
+        doorbell_wake(&control->is_ready);
+    }
+    array_each (slot, &space->slots) {
+        if (slot->area && slot->area->request)
+            doorbell_wake(&slot->area->request);
+        if (slot->area)
+            munmap(slot->area, AREA_SIZE);
+    }
+    doorbell_close(&space->doorbell);
+    code_cache_close(&space->cache);
+    code_map_close(&space->map);
+    if (space->memfd >= 0)
+        close(space->memfd);
+    free(space->slots.items);
+    free(space);
+}
+
+/* RLIMIT_FSIZE is meant for the recording, but would also apply to the memfd. */
 static bool resize(int fd)
 {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
@@ -41,110 +50,47 @@ static bool resize(int fd)
     getrlimit(RLIMIT_FSIZE, &limit);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
-    const bool resized = ftruncate(fd, sizeof(struct region)) == 0;
+    const bool resized = ftruncate(fd, WINDOW_SIZE) == 0;
     setrlimit(RLIMIT_FSIZE, &limit);
     return resized;
 }
 
-static struct region *map_here(pid_t tid, long tracee_fd)
+bool address_space_share(struct address_space *space, pid_t tid, int fd, int alarm)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%ld", (int)tid, tracee_fd);
-    const int fd = open(path, O_RDWR | O_CLOEXEC);
-    void *region = MAP_FAILED;
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", (int)tid, fd);
+    char target[64] = "";
 
-    if (fd < 0)
-        return NULL;
-    if (resize(fd))
-        region = mmap(NULL, sizeof(struct region), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    close(fd);
-    return region == MAP_FAILED ? NULL : region;
+    if (readlink(path, target, sizeof target - 1) < 0 || !startswith(target, "/memfd:"))
+        return false;
+
+    /* Only a memfd takes the seal, without which the process could make auxcap's accesses fault. */
+    space->memfd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fcntl(space->memfd, F_ADD_SEALS, F_SEAL_SHRINK) == 0 && resize(space->memfd) &&
+           code_cache_open(&space->cache, space->memfd) &&
+           doorbell_open(&space->doorbell, space->cache.control, alarm);
 }
 
-/* A forked child has its parent's region, and gets its own in the same place. */
-static void share_region(struct space *space, struct injection *injection,
-                         const struct space *parent)
+void address_space_start(struct address_space *space)
 {
-    static const char name[] = "auxcap";
-    const uint64_t name_address = injection->saved.rsp - BELOW_RED_ZONE;
+    AUTO_FREE char *namespace = xasprintf("/proc/%d/ns/pid", (int)space->pid);
+    struct control_page *control = space->cache.control;
 
-    if (pwrite(space->map.memory_fd, name, sizeof name, (off_t)name_address) != sizeof name)
-        return;
-
-    const long fd = inject(injection, SYS_memfd_create, (uint64_t[6]){name_address, MFD_CLOEXEC});
-    if (fd < 0)
-        return;
-    space->cache.region = map_here(injection->tid, fd);
-    if (space->cache.region) {
-        const long address =
-            inject(injection, SYS_mmap,
-                   (uint64_t[6]){parent ? parent->address : PREFERRED_ADDRESS,
-                                 sizeof(struct region), PROT_READ | PROT_WRITE | PROT_EXEC,
-                                 MAP_SHARED | (parent ? MAP_FIXED : 0), (uint64_t)fd});
-
-        space->address = address > 0 ? (uint64_t)address : 0;
-    }
-    /* Or a core dump would be mostly this. */
-    if (space->address)
-        inject(injection, SYS_madvise,
-               (uint64_t[6]){space->address, sizeof(struct region), MADV_DONTDUMP});
-    inject(injection, SYS_close, (uint64_t[6]){(uint64_t)fd});
+    control->tracer_pid = file_is_same(namespace, "/proc/self/ns/pid") ? getpid() : 0;
+    __atomic_store_n(&control->is_ready, true, __ATOMIC_SEQ_CST);
+    doorbell_wake(&control->is_ready);
 }
 
-static void destroy(struct space *space)
+struct thread_slot *address_space_slot(struct address_space *space, uint32_t number)
 {
-    if (space->cache.region)
-        munmap(space->cache.region, sizeof(struct region));
-    cache_free(&space->cache);
-    code_map_close(&space->map);
-    free(space);
-}
+    while (space->slots.count <= number)
+        *array_push(&space->slots) = (struct thread_slot){0};
 
-struct space *space_create(pid_t tid, const struct space *parent)
-{
-    struct space *space = xcalloc(1, sizeof *space);
-    struct injection injection;
+    struct thread_slot *slot = &space->slots.items[number];
+    if (slot->area)
+        return slot;
 
-    if (code_map_open(&space->map, tid)) {
-        if (parent) {
-            space->map.ignored = parent->map.ignored;
-            array_each (range, &parent->map.patched)
-                *array_push(&space->map.patched) = *range;
-        }
-        code_map_refresh(&space->map, tid);
-        if (injection_begin(&injection, tid, find_syscall_instruction(&space->map))) {
-            share_region(space, &injection, parent);
-            injection_end(&injection);
-        }
-    }
-    if (!space->address) {
-        destroy(space);
-        return NULL;
-    }
-    space->map.ignored =
-        (struct address_range){space->address, space->address + sizeof(struct region)};
-    emit_reset(&space->cache);
-    return space;
-}
-
-struct thread_area *space_join(struct space *space)
-{
-    bool *free_area = memchr(space->area_in_use, false, sizeof space->area_in_use);
-
-    if (!free_area)
-        return NULL;
-    *free_area = true;
-    space->users++;
-    return &space->cache.region->threads[free_area - space->area_in_use];
-}
-
-void space_leave(struct space *space, const struct thread_area *area)
-{
-    space->area_in_use[area - space->cache.region->threads] = false;
-    if (!--space->users)
-        destroy(space);
-}
-
-uint64_t space_address_of(const struct space *space, const void *part)
-{
-    return space->address + (uint64_t)((const uint8_t *)part - space->cache.region->code);
+    void *area = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, space->memfd,
+                      (off_t)thread_area_offset(number));
+    slot->area = area == MAP_FAILED ? NULL : area;
+    return slot->area ? slot : NULL;
 }

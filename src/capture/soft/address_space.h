@@ -1,29 +1,42 @@
-/* A traced address space: its code, its cache, and the region through which auxcap reaches both. */
+/*
+ * A traced address space: its mappings, its code cache, and the memory that it shares with auxcap.
+ */
 #pragma once
 
-#include "src/capture/soft/jit/code_cache.h"
-#include "src/capture/soft/jit/code_map.h"
+#include "src/capture/soft/doorbell.h"
+#include "src/capture/soft/jit/translate.h"
 
-struct space {
-    struct code_map map;
-    struct cache cache;
-    uint64_t address; /* of the region, in the process */
-    bool area_in_use[THREAD_LIMIT];
-    size_t users;    /* tasks */
-    size_t in_cache; /* those that may be running translated code */
+struct thread_slot {
+    struct thread_area *area; /* NULL until the slot is first used */
+    struct soft_task *task;   /* NULL if the slot is free */
 };
 
-/*
- * Sets up the space of a stopped task that has just been exec'd, or forked from `parent`. NULL if
- * the task cannot map the region.
- */
-struct space *space_create(pid_t tid, const struct space *parent);
+struct address_space {
+    pid_t pid;     /* of the process that made the address space */
+    uint64_t base; /* of the runtime's window, in the traced process */
+    struct code_map map;
+    struct code_cache cache;
+    struct successors successors;
+    int memfd;
+    struct doorbell doorbell;
+    ARRAY_OF(struct thread_slot) slots;
 
-/* A new user's area, or NULL if there are too many. */
-struct thread_area *space_join(struct space *space);
+    uint32_t seen_calls;
+    uint64_t last_mapping_time;
+    bool is_full; /* no thread gets a translation until all have come out of the cache */
+    bool has_reported_gap;
+};
 
-/* The last to leave frees it. */
-void space_leave(struct space *space, const struct thread_area *area);
+struct address_space *address_space_create(void);
 
-/* Where the process sees a part of the region. */
-uint64_t space_address_of(const struct space *space, const void *part);
+/* Tells any threads that remain to return to the program's own code. */
+void address_space_destroy(struct address_space *space);
+
+/* Takes over the memfd that is the thread's descriptor `fd`. `alarm` is for the doorbell. */
+bool address_space_share(struct address_space *space, pid_t tid, int fd, int alarm);
+
+/* Lets the first threads start. */
+void address_space_start(struct address_space *space);
+
+/* Returns NULL if the slot's area cannot be mapped. The pointer is valid until the next call. */
+struct thread_slot *address_space_slot(struct address_space *space, uint32_t number);

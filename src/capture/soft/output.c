@@ -1,32 +1,66 @@
 /* Writes each thread's packets, and the records that the kernel would have made. */
-#include "src/capture/soft/tracer.h"
+#include "src/capture/soft/output.h"
 
 #include "pmu/base/text.h"
-#include "src/os/perf_event.h"
 #include "src/capture/output/synth_tasks.h"
+#include "src/capture/soft/ptrace/tracee.h"
+#include "src/util/clock.h"
 
 #include <sys/param.h>
 
-uint64_t session_time(struct session *session)
+static struct clock_reading read_clocks(void)
 {
-    const uint64_t now = monotonic_ns();
+    enum { TRIES = 4, UNDISTURBED_CYCLES = 10000 };
+    struct clock_reading reading;
 
-    session->last_time = MAX(now, session->last_time + 1);
-    return session->last_time;
+    for (unsigned i = 0; i < TRIES; i++) {
+        reading.tsc = __builtin_ia32_rdtsc();
+        reading.ns = clock_monotonic_ns();
+        if (__builtin_ia32_rdtsc() - reading.tsc < UNDISTURBED_CYCLES)
+            break;
+    }
+    return reading;
 }
 
-void output_packets(struct session *session, struct trace_stream *stream, struct buffer *packets)
+void soft_output_init(struct soft_output *output, struct data_file *file, uint64_t sample_type)
 {
-    struct writer *writer = session->job->file->writer;
+    *output = (struct soft_output){
+        .file = file, .sample_type = sample_type, .first_reading = read_clocks()};
+}
+
+uint64_t soft_output_time(struct soft_output *output)
+{
+    const struct clock_reading first = output->first_reading;
+    const struct clock_reading now = read_clocks();
+
+    output->last_reading = now;
+    if (now.tsc > first.tsc)
+        output->ns_per_cycle = (double)(now.ns - first.ns) / (double)(now.tsc - first.tsc);
+    output->last_time = MAX(now.ns, output->last_time + 1);
+    return output->last_time;
+}
+
+uint64_t soft_output_time_of(const struct soft_output *output, uint64_t tsc)
+{
+    const struct clock_reading last = output->last_reading;
+    const uint64_t cycles_ago = last.tsc - MIN(MAX(tsc, output->first_reading.tsc), last.tsc);
+
+    return last.ns - (uint64_t)((double)cycles_ago * output->ns_per_cycle);
+}
+
+void soft_output_packets(struct soft_output *output, struct trace_stream *stream,
+                         struct buffer *packets)
+{
+    struct writer *writer = output->file->writer;
 
     if (!packets->size)
         return;
     if (!stream->has_number)
-        stream->number = session->buffers_used++;
+        stream->number = output->stream_count++;
     stream->has_number = true;
 
     const struct auxtrace_record record = {.offset = stream->written,
-                                           .reference = session_time(session),
+                                           .reference = soft_output_time(output),
                                            .buffer = stream->number,
                                            .tid = stream->tid,
                                            .cpu = NO_CPU};
@@ -36,119 +70,75 @@ void output_packets(struct session *session, struct trace_stream *stream, struct
     packets->size = 0;
 }
 
-void output_trace(struct session *session, struct task *task)
-{
-    task->stream.tid = task->tid;
-    if (keeps_history(session))
-        history_trim(session, task);
-    else
-        output_packets(session, &task->stream, &task->encoder.packets);
-}
-
 static void put_pair(struct buffer *records, pid_t first, pid_t second)
 {
-    put_u32(records, (uint32_t)first);
-    put_u32(records, (uint32_t)second);
+    buffer_put_u32(records, (uint32_t)first);
+    buffer_put_u32(records, (uint32_t)second);
 }
 
-static uint64_t sample_type(const struct session *session)
+static struct sample_id make_sample_id(const struct soft_output *output, struct thread_id thread,
+                                       uint64_t time)
 {
-    return session->job->events->plan->events.items[0].attr.fields.sample_type;
+    return (struct sample_id){thread.pid, thread.tid, time, output->sideband_id, NO_CPU};
 }
 
-static struct trailer trailer_for(const struct session *session, pid_t pid, pid_t tid,
-                                  uint64_t time)
+static void end_record(struct soft_output *output, size_t start, struct thread_id thread,
+                       uint64_t time)
 {
-    const struct event_set *events = session->job->events;
+    const struct sample_id sample_id = make_sample_id(output, thread, time);
 
-    return (struct trailer){pid, tid, time,
-                            events->descriptors.items[events->descriptors.count - 1].id, NO_CPU};
+    sample_id_put(&output->records, output->sample_type, &sample_id);
+    record_end(&output->records, start);
 }
 
-static void end_record(struct session *session, size_t start, pid_t pid, pid_t tid, uint64_t time)
-{
-    const struct trailer trailer = trailer_for(session, pid, tid, time);
-
-    put_trailer(&session->records, sample_type(session), &trailer);
-    record_end(&session->records, start);
-}
-
-void output_name(struct session *session, const struct task *task, bool by_exec)
+void soft_output_comm(struct soft_output *output, struct thread_id thread, bool by_exec)
 {
     const size_t start =
-        record_begin(&session->records, PERF_RECORD_COMM, by_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
-    AUTO_FREE char *name = tracee_name(task->tid);
+        record_begin(&output->records, PERF_RECORD_COMM, by_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+    AUTO_FREE char *name = tracee_name(thread.tid);
 
-    put_pair(&session->records, task->pid, task->tid);
-    put_padded_text(&session->records, name, RECORD_ALIGNMENT);
-    end_record(session, start, task->pid, task->tid, session_time(session));
+    put_pair(&output->records, thread.pid, thread.tid);
+    buffer_put_padded_text(&output->records, name, RECORD_ALIGNMENT);
+    end_record(output, start, thread, soft_output_time(output));
 }
 
-static void output_mapping(struct session *session, const struct task *task,
-                           const struct mapping *mapping)
+void soft_output_mapping(struct soft_output *output, struct thread_id thread,
+                         const struct code_mapping *mapping)
 {
-    const struct trailer trailer =
-        trailer_for(session, task->pid, task->tid, session_time(session));
+    const struct sample_id sample_id = make_sample_id(output, thread, soft_output_time(output));
 
-    put_mapping(&session->records, &mapping->code, sample_type(session), &trailer,
-                &session->job->file->files);
+    put_mapping(&output->records, mapping, output->sample_type, &sample_id, &output->file->files);
 }
 
-void output_new_mappings(struct session *session, const struct task *task)
+static void put_task_record(struct soft_output *output, uint32_t type, struct thread_id thread,
+                            struct thread_id parent)
 {
-    array_each (mapping, &task->space->map.mappings) {
-        if (mapping->is_new)
-            output_mapping(session, task, mapping);
+    const size_t start = record_begin(&output->records, type, 0);
+    const uint64_t time = soft_output_time(output);
+
+    put_pair(&output->records, thread.pid, parent.pid);
+    put_pair(&output->records, thread.tid, parent.tid);
+    buffer_put_u64(&output->records, time);
+    end_record(output, start, thread, time);
+}
+
+void soft_output_fork(struct soft_output *output, struct thread_id child, struct thread_id parent)
+{
+    pid_set_add(&output->file->processes, child.pid);
+    put_task_record(output, PERF_RECORD_FORK, child, parent);
+}
+
+void soft_output_exit(struct soft_output *output, struct thread_id thread)
+{
+    put_task_record(output, PERF_RECORD_EXIT, thread, thread);
+}
+
+bool soft_output_end_round(struct soft_output *output)
+{
+    if (output->records.size) {
+        record_put_empty(&output->records, RECORD_FINISHED_ROUND);
+        data_file_append_sideband(output->file, &output->records);
+        output->records.size = 0;
     }
-}
-
-static void output_task_change(struct session *session, uint32_t type, pid_t pid, pid_t tid,
-                               const struct task *parent)
-{
-    const size_t start = record_begin(&session->records, type, 0);
-    const uint64_t time = session_time(session);
-
-    put_pair(&session->records, pid, parent ? parent->pid : pid);
-    put_pair(&session->records, tid, parent ? parent->tid : tid);
-    put_u64(&session->records, time);
-    end_record(session, start, pid, tid, time);
-}
-
-void output_fork(struct session *session, const struct task *child, const struct task *parent)
-{
-    pid_set_add(&session->job->file->processes, child->pid);
-    output_task_change(session, PERF_RECORD_FORK, child->pid, child->tid, parent);
-}
-
-void output_exit(struct session *session, pid_t pid, pid_t tid)
-{
-    output_task_change(session, PERF_RECORD_EXIT, pid, tid, NULL);
-}
-
-void output_gap(struct session *session, struct task *task)
-{
-    const size_t start = record_begin(&session->records, PERF_RECORD_AUX, 0);
-
-    put_u64(&session->records, task->stream.written + task->encoder.packets.size);
-    put_u64(&session->records, 0);
-    put_u64(&session->records, PERF_AUX_FLAG_PARTIAL);
-    end_record(session, start, task->pid, task->tid, session_time(session));
-}
-
-bool output_round(struct session *session)
-{
-    struct writer *writer = session->job->file->writer;
-
-    if (!writer)
-        return false;
-    array_each (task, &session->tasks) {
-        task_drain(session, *task);
-        output_trace(session, *task);
-    }
-    if (session->records.size) {
-        put_marker(&session->records, RECORD_FINISHED_ROUND);
-        writer_append(writer, span_of(&session->records));
-        session->records.size = 0;
-    }
-    return writer_checkpoint(writer);
+    return writer_checkpoint(output->file->writer);
 }

@@ -1,9 +1,12 @@
-/* The flight recorder of a trace in software: each thread's newest packets, kept in memory. */
-#include "src/capture/soft/tracer.h"
+/* Trims, keeps and writes the packet buffers of soft_pt's snapshot mode. */
+#include "src/capture/soft/snapshot.h"
 
 #include <string.h>
 
-enum { ENDED_THREAD_LIMIT = 64 };
+enum {
+    ENDED_THREAD_LIMIT = 1024,
+    FULL_ENDED_THREAD_LIMIT = 64,
+};
 
 static void keep_newest(struct trace_stream *stream, struct buffer *packets, uint64_t size)
 {
@@ -14,52 +17,62 @@ static void keep_newest(struct trace_stream *stream, struct buffer *packets, uin
     packets->size = size;
 }
 
-static uint64_t snapshot_size(const struct session *session)
+void soft_snapshot_trim(const struct soft_snapshot *snapshot, struct trace_stream *stream,
+                        struct buffer *packets)
 {
-    return session->job->events->plan->snapshot_size;
+    if (packets->size > 2 * snapshot->size)
+        keep_newest(stream, packets, snapshot->size);
 }
 
-void history_trim(const struct session *session, struct task *task)
+void soft_snapshot_keep_ended(struct soft_snapshot *snapshot, struct ended_thread thread)
 {
-    if (task->encoder.packets.size > 2 * snapshot_size(session))
-        keep_newest(&task->stream, &task->encoder.packets, snapshot_size(session));
+    keep_newest(&thread.stream, &thread.packets, snapshot->size);
+    thread.packets.capacity = thread.packets.size;
+    thread.packets.bytes = xreallocarray(thread.packets.bytes, thread.packets.size, 1);
+    snapshot->ended_size += thread.packets.size;
+    *array_push(&snapshot->ended) = thread;
 }
 
-void history_keep_ended(struct session *session, struct task *task)
+void soft_snapshot_limit_ended(struct soft_snapshot *snapshot)
 {
-    if (session->ended.count == ENDED_THREAD_LIMIT) {
-        buffer_free(&session->ended.items[0].packets);
-        memmove(session->ended.items, session->ended.items + 1,
-                --session->ended.count * sizeof *session->ended.items);
-    }
-    *array_push(&session->ended) = (struct ended_thread){task->stream, task->encoder.packets};
-    task->encoder.packets = (struct buffer){0};
-}
+    while (snapshot->ended.count > ENDED_THREAD_LIMIT ||
+           snapshot->ended_size > FULL_ENDED_THREAD_LIMIT * snapshot->size) {
+        struct ended_thread *least = snapshot->ended.items;
 
-void history_write(struct session *session)
-{
-    array_each (thread, &session->ended) {
-        keep_newest(&thread->stream, &thread->packets, snapshot_size(session));
-        output_packets(session, &thread->stream, &thread->packets);
-    }
-    history_free(session);
-    array_each (slot, &session->tasks) {
-        struct task *task = *slot;
-
-        task_drain(session, task);
-        encoder_flush(&task->encoder);
-        keep_newest(&task->stream, &task->encoder.packets, snapshot_size(session));
-        output_packets(session, &task->stream, &task->encoder.packets);
-        /* The next snapshot has to be readable by itself. */
-        task->encoder.since_psb = task->encoder.psb_period;
+        array_each (thread, &snapshot->ended)
+            least = thread->importance < least->importance ? thread : least;
+        snapshot->ended_size -= least->packets.size;
+        buffer_free(&least->packets);
+        memmove(least, least + 1,
+                (--snapshot->ended.count - (size_t)(least - snapshot->ended.items)) *
+                    sizeof *least);
     }
 }
 
-void history_free(struct session *session)
+void soft_snapshot_write(const struct soft_snapshot *snapshot, struct soft_output *output,
+                         struct trace_stream *stream, struct buffer *packets)
 {
-    array_each (thread, &session->ended)
+    keep_newest(stream, packets, snapshot->size);
+    soft_output_packets(output, stream, packets);
+}
+
+void soft_snapshot_write_ended(struct soft_snapshot *snapshot, struct soft_output *output)
+{
+    /* The sideband of a thread that ended before the horizon has been dropped. */
+    const uint64_t horizon = task_backlog_advance(&output->file->backlog, 0);
+
+    array_each (thread, &snapshot->ended) {
+        if (thread->end_time >= horizon)
+            soft_snapshot_write(snapshot, output, &thread->stream, &thread->packets);
+    }
+    soft_snapshot_free(snapshot);
+}
+
+void soft_snapshot_free(struct soft_snapshot *snapshot)
+{
+    array_each (thread, &snapshot->ended)
         buffer_free(&thread->packets);
-    free(session->ended.items);
-    session->ended.items = NULL;
-    session->ended.count = 0;
+    free(snapshot->ended.items);
+    snapshot->ended.items = NULL;
+    snapshot->ended.count = snapshot->ended_size = 0;
 }

@@ -1,222 +1,278 @@
-/* The main loop: takes each stop as it comes, and lets everything go at the end. */
-#include "src/capture/soft/tracer.h"
+/* soft_pt as a source: starts or attaches to the target, and lets it go again at the end. */
+#include "src/capture/soft/source.h"
 
-#include "pmu/base/number.h"
-#include "src/os/perf_event.h"
+#include "src/capture/soft/loop.h"
+#include "src/capture/soft/ptrace/attach.h"
+#include "src/capture/soft/ptrace/exec.h"
+#include "src/util/clock.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <sched.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 enum {
-    DIRECTOR_MS = 5, /* between its turns, which cost as much as a stop does */
     SAME_SIGNAL_MS = 400,
-    SIGNAL_GRACE_MS = 100, /* to see whether the command has had a signal too */
-    RELEASE_PATIENCE_MS = 5000,
-    SPIN_NS = 500000,
-    SPIN_PAUSE_NS = 50000000,
+    SIGNAL_GRACE_MS = 100, /* the wait to see whether the command got the signal too */
+    STOP_CHECK_MS = 20,
+    STOP_CHECK_LIMIT = 25,
 };
 
-bool soft_attach(const struct child *child, struct problems *problems)
+static bool traces_command(const struct tracer *tracer)
 {
-    /* With EXITKILL, a command whose translated code has lost its tracer never runs on. */
-    const uint64_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-                             PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL;
-    AUTO_FREE char *path = child_find(child->name);
-
-    if (path && grants_privileges(path)) {
-        problem_warning(problems, NOWHERE, NULL,
-                        "%s would lose its privileges under a tracer, so it runs untraced", path);
-        return true;
-    }
-    if (tracee_request(PTRACE_SEIZE, child->pid, 0, options) == 0)
-        return true;
-    return fail(problems, NULL,
-                "soft_pt cannot use ptrace on the command (%s). It needs kernel.yama.ptrace_scope "
-                "at 1 or less, no "
-                "container policy against ptrace, and no debugger that follows auxcap's children",
-                strerror(errno));
+    return tracer->session->plan->target.kind == TARGET_COMMAND;
 }
 
-/* Those that leave wait until all have stopped. One that stays waits until they are gone. */
-static bool has_to_wait(const struct session *session, const struct task *waiter)
+static void drain_logs(struct tracer *tracer)
 {
-    array_each (task, &session->tasks) {
-        if ((*task)->leaving && ((*task)->mode != TASK_AWAITING_OTHERS || !waiter->leaving))
-            return true;
-    }
-    return false;
-}
-
-/* Returns whether it did something, which may have changed the list of tasks. */
-static bool wake_one(struct session *session)
-{
-    array_each (slot, &session->tasks) {
-        struct task *task = *slot;
-
-        if (task->mode == TASK_AWAITING_ROOM && (task->leaving || !task->space->in_cache)) {
-            task->mode = TASK_NATIVE;
-            task_continue(session, task, false);
-            return true;
-        }
-        if (task->mode == TASK_AWAITING_OTHERS &&
-            (session->stopping || !has_to_wait(session, task))) {
-            task->mode = TASK_NATIVE;
-            if (task->leaving)
-                task_detach(session, task, 0);
-            else
-                task_resume(task, 0);
-            return true;
-        }
-    }
-    return false;
+    array_each (task, &tracer->tasks)
+        log_reader_drain(tracer, *task);
 }
 
 /*
- * The next stop mostly comes sooner than a CPU can go to sleep and be woken, so this stays awake
- * for a moment. If that costs it a long turn behind another task, it does without for a while.
+ * If the command got the signal too, as with Ctrl-C, the command handles it and recording
+ * continues. A signal that was sent only to auxcap ends the recording.
  */
-static pid_t look_for_stop(struct session *session, int *status)
+static bool is_asked_to_stop(struct tracer *tracer)
 {
-    const uint64_t start_ns = monotonic_ns();
-    const uint64_t end_ns = start_ns + (start_ns >= session->may_spin_ns ? SPIN_NS : 0);
-    uint64_t now_ns = start_ns;
-    pid_t tid;
+    struct signals *signals = tracer->session->signals;
 
-    while (!(tid = waitpid(-1, status, __WALL | WNOHANG)) && now_ns < end_ns) {
-        sched_yield();
-        now_ns = monotonic_ns();
-    }
-    if (now_ns > end_ns + SPIN_NS)
-        session->may_spin_ns = now_ns + SPIN_PAUSE_NS;
-    return tid;
-}
+    if (!signals->stop || !traces_command(tracer))
+        return signals->stop;
+    drain_logs(tracer);
 
-static void take_one_stop(struct session *session, int timeout_ms)
-{
-    struct signals *signals = session->job->signals;
-    int status;
-    const pid_t tid = look_for_stop(session, &status);
-
-    if (tid > 0)
-        on_wait_status(session, tid, status);
-    else if (!session->stopping)
-        director_wait(session->job->director, timeout_ms);
-    else
-        poll(&(struct pollfd){.fd = signals->fd, .events = POLLIN}, 1, timeout_ms);
-    if (tid <= 0)
-        signals_collect(signals);
-    while (wake_one(session))
-        ;
-}
-
-/*
- * A signal that the command has had too, as with Ctrl-C, is the command's to deal with. One that
- * was meant for auxcap alone ends the recording.
- */
-static bool is_asked_to_stop(struct session *session, uint64_t now_ms, uint64_t *asked_ms)
-{
-    struct signals *signals = session->job->signals;
-
-    if (!signals->stop)
-        return false;
-    if (!*asked_ms)
-        *asked_ms = now_ms;
-    if (signals->from_terminal || (session->command_signal == signals->stop &&
-                                   session->command_signal_ms + SAME_SIGNAL_MS >= *asked_ms)) {
+    const uint64_t now_ms = clock_monotonic_ms();
+    if (!tracer->stop_signal_ms)
+        tracer->stop_signal_ms = now_ms;
+    if (signals->from_terminal ||
+        tracer->command_signal_ms[signals->stop] + SAME_SIGNAL_MS >= tracer->stop_signal_ms) {
         signals->stop = 0;
-        *asked_ms = 0;
+        tracer->stop_signal_ms = 0;
         return false;
     }
-    return now_ms >= *asked_ms + SIGNAL_GRACE_MS;
+    return now_ms >= tracer->stop_signal_ms + SIGNAL_GRACE_MS;
 }
 
-static void follow(struct session *session)
+/* The command's children may still be putting the terminal back, so this waits until all is quiet.
+ */
+static void stop_with_command(struct tracer *tracer)
 {
-    uint64_t next_turn_ms = 0;
-    uint64_t asked_ms = 0;
+    const uint64_t now_ms = clock_monotonic_ms();
 
-    while (!session->job->child->ended) {
-        take_one_stop(session, SIGNAL_GRACE_MS);
-
-        const uint64_t now_ms = monotonic_ms();
-        if (now_ms >= next_turn_ms) {
-            next_turn_ms = now_ms + DIRECTOR_MS;
-            if (!director_act(session->job->director))
-                return;
-        }
-        if (is_asked_to_stop(session, now_ms, &asked_ms))
-            return;
-    }
+    if (now_ms < tracer->stop_check_ms + STOP_CHECK_MS)
+        return;
+    if (!job_control_wants_stop(tracer->session->child->pid))
+        tracer->stop_checks = 0;
+    else if (tracer->stop_checks++ &&
+             (!tracer->has_served || tracer->stop_checks > STOP_CHECK_LIMIT))
+        job_control_stop();
+    tracer->stop_check_ms = now_ms;
+    tracer->has_served = false;
 }
 
-static void release_all(struct session *session)
+static bool run(void *context)
 {
-    const uint64_t deadline_ms = monotonic_ms() + RELEASE_PATIENCE_MS;
+    struct tracer *tracer = context;
+    const struct child *child = tracer->session->child;
 
-    session->stopping = true;
-    array_each (task, &session->tasks)
-        release_process(session, *task, NULL);
-    while (session->tasks.count && monotonic_ms() < deadline_ms)
-        take_one_stop(session, SIGNAL_GRACE_MS);
-    while (session->tasks.count) {
-        struct task *task = session->tasks.items[0];
-
-        problem_warning(session->job->problems, NOWHERE, NULL,
-                        "process %d would not stop to be let go, and is killed when auxcap ends",
-                        (int)task->pid);
-        task_remove(session, task);
-    }
+    if (is_asked_to_stop(tracer))
+        return false;
+    if (traces_command(tracer))
+        stop_with_command(tracer);
+    loop_run(tracer, tracer->stop_checks ? STOP_CHECK_MS : SIGNAL_GRACE_MS);
+    return !child->ended;
 }
 
 static bool set_enabled(void *context, bool enabled)
 {
-    const struct session *session = context;
+    struct tracer *tracer = context;
 
-    (void)enabled;
-    problem_warning(
-        session->job->problems, NOWHERE, NULL,
-        "soft_pt cannot be disabled. To keep only parts of the trace, take snapshots (-S)");
-    return false;
+    drain_logs(tracer);
+    tracer->is_enabled = enabled;
+    array_each (task, &tracer->tasks)
+        (*task)->log.is_stopped &= !enabled;
+    if (enabled)
+        evlist_enable(&tracer->samples.evlist, false);
+    else
+        evlist_disable(&tracer->samples.evlist, false);
+    return true;
 }
 
-static bool flush(void *session)
+/* The logs add their hits to the trigger as they are read. */
+static void feed_trigger(void *context, struct trigger *trigger)
 {
-    return output_round(session);
+    if (!trigger->pending.count)
+        return;
+    trigger_end_round(trigger);
+    drain_logs(context);
 }
 
-static void take_snapshot(void *context, bool with_turn)
+static bool flush(void *context)
 {
-    struct session *session = context;
+    struct tracer *tracer = context;
 
-    output_round(session);
-    history_write(session);
-    writer_checkpoint(session->job->file->writer);
-    if (with_turn)
-        data_file_turn(session->job->file);
+    if (!tracer->output.file->writer)
+        return false;
+    drain_logs(tracer);
+    array_each (task, &tracer->tasks)
+        task_flush_trace(tracer, *task);
+    soft_samples_drain(tracer);
+    return soft_output_end_round(&tracer->output);
 }
 
-void soft_record(const struct soft_job *job)
+static void take_snapshot(void *context)
 {
-    const struct event_config *config = &job->events->plan->events.items[0].config;
-    struct session session = {.job = job,
-                              .psb_period = 2 * KIB << event_config_get(config, "psb_period")};
-    AUTO_FREE char *path = child_find(job->child->name);
+    struct tracer *tracer = context;
 
-    if (!path || !grants_privileges(path)) {
-        struct task *first = task_add(&session, job->child->pid, job->child->pid);
+    flush(tracer);
+    data_file_release_sideband(tracer->output.file);
+    soft_snapshot_write_ended(&tracer->snapshot, &tracer->output);
+    array_each (slot, &tracer->tasks) {
+        struct soft_task *task = *slot;
 
-        first->mode = TASK_NATIVE;
-        first->is_claimed = true;
+        pt_encoder_flush(&task->encoder);
+        soft_snapshot_write(&tracer->snapshot, &tracer->output, &task->stream,
+                            &task->encoder.packets);
+        /* The next snapshot needs a PSB of its own, to be decodable without this snapshot. */
+        task->encoder.since_psb = task->encoder.psb_period;
     }
-    director_begin(job->director, (struct source){&session, set_enabled, take_snapshot, flush});
-    follow(&session);
-    release_all(&session);
-    output_round(&session);
-    director_end(job->director);
-    history_free(&session);
-    buffer_free(&session.records);
-    free(session.tasks.items);
+    writer_checkpoint(tracer->output.file->writer);
+    task_backlog_advance(&tracer->output.file->backlog, soft_output_time(&tracer->output));
 }
+
+static uint64_t now(void *context)
+{
+    struct tracer *tracer = context;
+
+    return soft_output_time(&tracer->output);
+}
+
+/* Tasks that are still alive continue untraced. */
+static void let_go(struct tracer *tracer)
+{
+    exec_release_all(tracer);
+    while (tracer->processes.count)
+        tasks_end_process(tracer, tracer->processes.items[tracer->processes.count - 1].pid);
+}
+
+/* The traced command reaches its exec only while run() serves it, so stop() reports a failed exec.
+ */
+static bool start(void *context)
+{
+    struct tracer *tracer = context;
+    struct session *session = tracer->session;
+
+    if (!attach_to_targets(tracer)) {
+        let_go(tracer);
+        session->child->status = STATUS_OWN_FAILURE;
+        return false;
+    }
+    if (tracer->is_enabled)
+        evlist_enable(&tracer->samples.evlist, traces_command(tracer));
+    if (!session->child->pid)
+        return true;
+    child_release(session->child);
+    return traces_command(tracer) || child_has_started(session->child, session->problems);
+}
+
+static bool stop(void *context)
+{
+    struct tracer *tracer = context;
+
+    let_go(tracer);
+    evlist_disable(&tracer->samples.evlist, false);
+    flush(tracer);
+    return !traces_command(tracer) ||
+           child_has_started(tracer->session->child, tracer->session->problems);
+}
+
+/* The timestamps in the trace are nanoseconds already. */
+static struct trace_clock get_clock(void *context)
+{
+    (void)context;
+    return (struct trace_clock){.mult = 1, .usable = true};
+}
+
+/* The events that are not opened get the IDs after those of the kernel. */
+static struct header_event_ids get_event_ids(void *context)
+{
+    struct tracer *tracer = context;
+    const struct plan *plan = tracer->session->plan;
+    struct header_event_ids ids = {0};
+
+    soft_samples_add_ids(&tracer->samples, &ids);
+
+    uint64_t id = ids.list.count ? ids.list.items[ids.list.count - 1].id : 0;
+    for (size_t i = 0; i < plan->events.count; i++) {
+        const enum event_role role = plan->events.items[i].role;
+
+        if (role == ROLE_TRACE || role == ROLE_SIDEBAND)
+            *array_push(&ids.list) = (struct header_event_id){.id = ++id, .event = i};
+        if (role == ROLE_SIDEBAND)
+            tracer->output.sideband_id = id;
+    }
+    return ids;
+}
+
+/* Each process takes four descriptors. The command has been forked, and keeps its own limit. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool open_source(struct session *session, void **context)
+{
+    const struct plan *plan = session->plan;
+    struct tracer *tracer = xcalloc(1, sizeof *tracer);
+
+    *tracer = (struct tracer){.session = session,
+                              .watches = watches_of_plan(plan),
+                              .snapshot.size = plan->snapshot_size,
+                              .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                              .is_enabled = !plan->options->delay.value};
+    *context = tracer;
+    soft_output_init(&tracer->output, session->file, plan_sample_id_type(plan));
+    job_control_begin(&tracer->job_control);
+    raise_descriptor_limit();
+    if (tracer->alarm < 0)
+        return problem_fail(session->problems, NULL, "cannot start soft_pt: %s", strerror(errno));
+    return soft_samples_open(&tracer->samples, plan, session->child->pid, session->problems) &&
+           (traces_command(tracer) ? exec_seize_command(tracer) : attach_check_targets(tracer));
+}
+
+static void close_source(void *context)
+{
+    struct tracer *tracer = context;
+
+    let_go(tracer);
+    soft_samples_close(&tracer->samples);
+    soft_snapshot_free(&tracer->snapshot);
+    job_control_end(&tracer->job_control);
+    if (tracer->alarm >= 0)
+        close(tracer->alarm);
+    buffer_free(&tracer->output.records);
+    free(tracer->watches.list.items);
+    free(tracer->processes.items);
+    free(tracer->spaces.items);
+    free(tracer->tasks.items);
+    free(tracer);
+}
+
+const struct source soft_source = {
+    .open = open_source,
+    .clock = get_clock,
+    .event_ids = get_event_ids,
+    .start = start,
+    .feed_trigger = feed_trigger,
+    .set_enabled = set_enabled,
+    .now = now,
+    .take_snapshot = take_snapshot,
+    .flush = flush,
+    .run = run,
+    .stop = stop,
+    .close = close_source,
+};

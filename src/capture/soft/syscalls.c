@@ -1,270 +1,112 @@
-/* The system calls that matter: those that change code, and those that tracing would disturb. */
-#include "src/capture/soft/tracer.h"
+/* Keeps the code map and the code cache in step with the mappings of the process. */
+#include "src/capture/soft/syscalls.h"
 
 #include "pmu/base/text.h"
 
-#include <asm/prctl.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    USER_CODE_SEGMENT_64 = 0x33,
-    ARCH_ENABLE_SHADOW_STACK = 0x5001,
-
-    /* The kernel's own results for an interrupted call, which the program never sees. */
-    FIRST_RESTART_CODE = 512,
-    RESTART_UNLESS_HANDLED = 514,
-    LAST_RESTART_CODE = 516,
-};
-
-static struct address_range range_of(uint64_t start, uint64_t size)
+static struct address_range pages_of(uint64_t start, uint64_t size)
 {
-    return (struct address_range){start, start + MIN(MAX(size, 1), UINT64_MAX - start)};
+    return (struct address_range){start, start + round_up(size, CODE_PAGE_SIZE)};
 }
 
-/* The addresses whose contents or protection the call can change; empty if there are none. */
-static struct address_range affected_range(const struct system_call *call)
+/* The logs are read first, because a probe hit is looked up in the mappings. */
+static void remove_code(struct tracer *tracer, struct address_space *space,
+                        struct address_range range)
 {
-    const uint64_t *arguments = call->arguments;
+    if (!code_map_touches(&space->map, range))
+        return;
+    tasks_drain_space(tracer, space);
+    code_map_remove(&space->map, range);
+    code_cache_drop_range(&space->cache, range);
+}
 
-    switch (call->number) {
+static void note_mmap(struct tracer *tracer, struct soft_task *task, const struct context *call)
+{
+    const uint64_t flags = syscall_argument(call, 3);
+    const struct code_mapping mapping = {
+        .range = pages_of(call->registers[REG_AX], syscall_argument(call, 1)),
+        .offset = flags & MAP_ANONYMOUS ? 0 : syscall_argument(call, 5),
+        .protection = (uint32_t)syscall_argument(call, 2),
+        .shared = flags & MAP_SHARED};
+
+    remove_code(tracer, task->space, mapping.range);
+    code_map_add(&task->space->map, mapping, task->tid,
+                 flags & MAP_ANONYMOUS ? -1 : (int)syscall_argument(call, 4));
+    task_report_mappings(tracer, task);
+}
+
+/* A process can rewrite read-only code through the code's file or /proc/PID/mem. */
+static bool has_opened_its_code(const struct soft_task *task, int fd)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", (int)task->tid, fd);
+    AUTO_FREE char *own = xasprintf("/proc/%d/", (int)task->pid);
+    char target[64] = "";
+    struct stat status;
+
+    if (lstat(link, &status) != 0 || !(status.st_mode & S_IWUSR))
+        return false;
+    if (stat(link, &status) == 0 && code_map_has_stable_file(&task->space->map, &status))
+        return true;
+    return readlink(link, target, sizeof target - 1) > 0 && startswith(target, own) &&
+           endswith(target, "/mem");
+}
+
+/* Whether kill() with this negative or zero ID has reached both auxcap and the command. */
+static bool is_own_group(const struct tracer *tracer, const struct soft_task *task, pid_t id)
+{
+    const pid_t group = getpgrp();
+
+    return (id ? id == -group : getpgid(task->pid) == group) &&
+           getpgid(tracer->session->child->pid) == group;
+}
+
+enum obstacle syscalls_note(struct tracer *tracer, struct soft_task *task, uint64_t number)
+{
+    struct address_space *space = task->space;
+    const struct context call = task->area->context;
+    const uint64_t result = call.registers[REG_AX];
+    const struct address_range range =
+        pages_of(syscall_argument(&call, 0), syscall_argument(&call, 1));
+
+    switch (number) {
     case SYS_mmap:
-        return arguments[3] & MAP_FIXED ? range_of(arguments[0], arguments[1])
-                                        : (struct address_range){0};
+        note_mmap(tracer, task, &call);
+        break;
+    case SYS_mremap:
+        remove_code(tracer, space, pages_of(result, syscall_argument(&call, 2)));
+        remove_code(tracer, space, range);
+        break;
     case SYS_munmap:
+        remove_code(tracer, space, range);
+        break;
+    case SYS_shmat:
+        if (syscall_argument(&call, 2) & SHM_REMAP)
+            remove_code(tracer, space, (struct address_range){result, UINT64_MAX});
+        break;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-    case SYS_mremap:
-    case SYS_remap_file_pages:
-        return range_of(arguments[0], arguments[1]);
+        if (code_map_protect(&space->map, range, (uint32_t)syscall_argument(&call, 2)))
+            code_cache_drop_range(&space->cache, range);
+        break;
+    case SYS_kill:
+        if (is_own_group(tracer, task, (pid_t)syscall_argument(&call, 0)))
+            tracer_note_command_signal(tracer, syscall_argument(&call, 1));
+        break;
+    case SYS_rt_sigtimedwait:
+        if (task->pid == tracer->session->child->pid)
+            tracer_note_command_signal(tracer, result);
+        break;
+    case SYS_prctl:
+        soft_output_comm(&tracer->output, task_id(task), false);
+        break;
     default:
-        return (struct address_range){0};
+        return has_opened_its_code(task, (int)result) ? OBSTACLE_WRITES_CODE : OBSTACLE_NONE;
     }
-}
-
-static bool sets_protection(const struct system_call *call)
-{
-    return call->number == SYS_mmap || call->number == SYS_mprotect ||
-           call->number == SYS_pkey_mprotect;
-}
-
-static bool may_change_code(const struct task *task)
-{
-    const struct system_call *call = &task->call;
-    const bool moves_over = call->number == SYS_mremap && call->arguments[3] & MREMAP_FIXED;
-
-    return (sets_protection(call) && call->arguments[2] & PROT_EXEC) || moves_over ||
-           call->number == SYS_shmat || call->number == SYS_shmdt ||
-           code_map_touches(&task->space->map, affected_range(call));
-}
-
-uint64_t clone_flags(const struct task *task)
-{
-    uint64_t flags = 0;
-
-    if (task->call.number == SYS_clone3 &&
-        pread(task->space->map.memory_fd, &flags, sizeof flags, (off_t)task->call.arguments[0]) < 0)
-        return 0;
-    if (task->call.number == SYS_vfork)
-        return CLONE_VM | CLONE_VFORK;
-    return task->call.number == SYS_clone ? task->call.arguments[0] : flags;
-}
-
-static bool execs_with_privileges(const struct task *task)
-{
-    const bool is_at = task->call.number == SYS_execveat;
-    const int directory = is_at ? (int)task->call.arguments[0] : AT_FDCWD;
-    char name[PATH_MAX] = "";
-
-    if (pread(task->space->map.memory_fd, name, sizeof name - 1,
-              (off_t)task->call.arguments[is_at]) <= 0)
-        return false;
-
-    AUTO_FREE char *base = *name == '/'            ? xstrdup("root")
-                           : directory == AT_FDCWD ? xstrdup("cwd")
-                                                   : xasprintf("fd/%d", directory);
-    AUTO_FREE char *path =
-        xasprintf("/proc/%d/%s%s%s", (int)task->tid, base, *name ? "/" : "", name);
-    return grants_privileges(path);
-}
-
-/* Why the process cannot be followed through this call, or NULL. */
-static const char *find_obstacle(const struct task *task)
-{
-    const struct system_call *call = &task->call;
-    const uint64_t first = call->arguments[0];
-
-    if (ranges_overlap(affected_range(call), task->space->map.ignored))
-        return "it needs the addresses that auxcap's code cache has";
-    if (call->number == SYS_arch_prctl && (first == ARCH_SET_GS || first == ARCH_GET_GS))
-        return REASON_GS;
-    if (call->number == SYS_arch_prctl && first == ARCH_ENABLE_SHADOW_STACK)
-        return "it turns on a shadow stack";
-    if ((call->number == SYS_ptrace && first == PTRACE_TRACEME) ||
-        clone_flags(task) & CLONE_UNTRACED)
-        return "it is to be traced by another program";
-    if ((call->number == SYS_execve || call->number == SYS_execveat) && execs_with_privileges(task))
-        return "it runs a program that would lose its privileges under a tracer";
-    return NULL;
-}
-
-/* A task can have only one tracer, so one that the program wants for itself has to be let go. */
-static bool release_wanted_tracee(struct session *session, const struct system_call *call)
-{
-    const bool attaches = call->number == SYS_ptrace && (call->arguments[0] == PTRACE_ATTACH ||
-                                                         call->arguments[0] == PTRACE_SEIZE);
-    struct task *wanted = attaches ? task_find(session, (pid_t)call->arguments[1]) : NULL;
-
-    if (wanted)
-        release_process(session, wanted, "it is to be traced by another program");
-    return wanted;
-}
-
-void on_call_entry(struct session *session, struct task *task)
-{
-    const struct system_call *call = &task->call;
-    const char *obstacle = task->space ? find_obstacle(task) : NULL;
-
-    task->encoder.time = session_time(session);
-    encoder_enter_kernel(&task->encoder);
-    if (obstacle)
-        release_process(session, task, obstacle);
-    if (task->leaving || release_wanted_tracee(session, call)) {
-        task_recover(session, task, false);
-        task_await_others(task);
-        return;
-    }
-
-    /* The end of a first thread would not be reported until all the others have gone. */
-    if (call->number == SYS_exit) {
-        task_recover(session, task, false);
-        task_detach(session, task, 0);
-        return;
-    }
-    if (task->space && call->number != SYS_mmap && sets_protection(call) &&
-        call->arguments[2] & PROT_WRITE)
-        code_map_note_patch(&task->space->map, affected_range(call));
-    task_resume(task, 0);
-}
-
-/* A decoder must see the trace so far, then the new maps, then the rest, in every thread. */
-static void update_code(struct session *session, const struct task *task)
-{
-    struct space *space = task->space;
-
-    array_each (other, &session->tasks) {
-        if ((*other)->space == space)
-            task_drain(session, *other);
-    }
-    if (code_map_refresh(&space->map, task->tid))
-        cache_forget(&space->cache);
-    output_new_mappings(session, task);
-    array_each (other, &session->tasks) {
-        if ((*other)->space == space && (*other)->encoder.on) {
-            (*other)->encoder.time = session_time(session);
-            encoder_timestamp(&(*other)->encoder);
-        }
-    }
-}
-
-/* Through its file, or /proc/PID/mem, a process can rewrite code that is not writable. */
-static bool has_opened_its_code(const struct task *task, int64_t fd)
-{
-    const struct system_call *call = &task->call;
-    char target[64] = "";
-    struct stat file;
-
-    if (fd < 0 || (call->number != SYS_open && call->number != SYS_openat) ||
-        (call->arguments[call->number == SYS_open ? 1 : 2] & O_ACCMODE) == O_RDONLY)
-        return false;
-
-    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", (int)task->tid, (int)fd);
-    AUTO_FREE char *own = xasprintf("/proc/%d/", (int)task->pid);
-    if (stat(link, &file) == 0 && code_map_has_stable_file(&task->space->map, &file))
-        return true;
-    return readlink(link, target, sizeof target - 1) > 0 && text_after(target, own) &&
-           text_ends_with(target, "/mem");
-}
-
-static void note_result(struct session *session, struct task *task, int64_t result)
-{
-    const struct system_call *call = &task->call;
-    const uint64_t option = call->number == SYS_prctl && result == 0 ? call->arguments[0] : 0;
-
-    if (may_change_code(task))
-        update_code(session, task);
-    if (option == PR_SET_NAME)
-        output_name(session, task, false);
-    if (option == PR_SET_SECCOMP ||
-        (call->number == SYS_seccomp && result >= 0 && call->arguments[0] <= 1)) {
-        array_each (other, &session->tasks)
-            (*other)->sandboxed |= (*other)->pid == task->pid;
-    }
-    if (has_opened_its_code(task, result))
-        release_process(session, task, "it opens its own code for writing");
-}
-
-/*
- * Under a tracer even an ignored signal wakes a task. Most calls then start again by themselves,
- * and these are made to.
- */
-static bool fails_on_any_signal(uint64_t number)
-{
-    return number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_epoll_pwait2 ||
-           number == SYS_rt_sigtimedwait || number == SYS_semop || number == SYS_semtimedop ||
-           number == SYS_io_getevents;
-}
-
-static bool will_restart(struct task *task)
-{
-    registers *values = &task->registers;
-
-    if (values->rax == (uint64_t)-EINTR && fails_on_any_signal(values->orig_rax)) {
-        values->rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-        tracee_set_registers(task->tid, values);
-    }
-    return values->orig_rax != UINT64_MAX && -values->rax >= FIRST_RESTART_CODE &&
-           -values->rax <= LAST_RESTART_CODE;
-}
-
-void adopt_space(struct session *session, struct task *task, const struct space *parent)
-{
-    const char *obstacle = task->registers.cs != USER_CODE_SEGMENT_64 ? REASON_32_BIT
-                           : task->sandboxed
-                               ? "it starts under a system-call filter that the program has set"
-                               : NULL;
-
-    if (task->leaving)
-        return;
-    if (!obstacle && !task_move(task, space_create(task->tid, parent)))
-        obstacle = "auxcap cannot share memory with it";
-    task->killed = !tracee_get_registers(task->tid, &task->registers);
-    if (obstacle && !task->killed)
-        release_process(session, task, obstacle);
-}
-
-void on_call_exit(struct session *session, struct task *task)
-{
-    task_recover(session, task, false);
-    if (task->has_execed) {
-        task->has_execed = false;
-        output_name(session, task, true);
-        adopt_space(session, task, NULL);
-        if (task->space)
-            output_new_mappings(session, task);
-    } else if (task->space) {
-        note_result(session, task, (int64_t)task->registers.rax);
-    }
-
-    /* The kernel is about to move RIP back, or to run a handler, so it has to find the true one. */
-    if ((will_restart(task) || !task->space) && !task->leaving)
-        task_resume(task, 0);
-    else
-        task_continue(session, task, false);
+    return OBSTACLE_NONE;
 }

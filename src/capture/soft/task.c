@@ -1,291 +1,187 @@
-/* A task's way into the cache and out of it. */
-#include "src/capture/soft/tracer.h"
+/* Adds and removes tasks, and writes the sideband records that go with that. */
+#include "src/capture/soft/task.h"
 
-#include "pmu/base/number.h"
-#include "src/capture/soft/jit/emit.h"
-#include "src/capture/soft/jit/translate.h"
+#include "src/capture/soft/ptrace/exec.h"
 
-#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-enum { TRACE_BUFFER_SIZE = 64 * 1024 };
-
-struct task *task_find(const struct session *session, pid_t tid)
+struct soft_task *task_find(const struct tracer *tracer, pid_t tid)
 {
-    array_each (task, &session->tasks) {
+    array_each (task, &tracer->tasks) {
         if ((*task)->tid == tid)
             return *task;
     }
     return NULL;
 }
 
-struct task *task_add(struct session *session, pid_t tid, pid_t pid)
+static struct soft_process *find_process(const struct tracer *tracer, pid_t pid)
 {
-    struct task *task = xcalloc(1, sizeof *task);
+    array_each (process, &tracer->processes) {
+        if (process->pid == pid)
+            return process;
+    }
+    return NULL;
+}
 
-    *task = (struct task){.tid = tid, .pid = pid, .leaving = session->stopping};
-    encoder_init(&task->encoder, session->psb_period);
-    *array_push(&session->tasks) = task;
+struct soft_task *task_add(struct tracer *tracer, struct thread_id id,
+                           const struct soft_task *parent)
+{
+    const struct plan *plan = tracer->session->plan;
+    const struct event_config *config = &plan_trace_event(plan)->config;
+    struct soft_task *task = xcalloc(1, sizeof *task);
+
+    *task = (struct soft_task){.tid = id.tid,
+                               .pid = id.pid,
+                               .is_selected = plan->target.kind != TARGET_THREADS,
+                               .log.is_paused = parent ? parent->log.is_paused
+                                                       : config->aux_action == AUX_START_PAUSED};
+    array_each (tid, &plan->target.ids)
+        task->is_selected |= *tid == id.tid;
+    pt_encoder_init(&task->encoder, plan->family->ops.sync_period(config),
+                    !event_config_get(config, "noretcomp"));
+    task->encoder.time = soft_output_time(&tracer->output);
+    *array_push(&tracer->tasks) = task;
+    soft_snapshot_limit_ended(&tracer->snapshot);
+
+    if (!find_process(tracer, id.pid))
+        *array_push(&tracer->processes) = (struct soft_process){
+            id.pid,
+            id.pid == tracer->session->child->pid ? -1 : (int)syscall(SYS_pidfd_open, id.pid, 0)};
     return task;
 }
 
-static void set_mode(struct task *task, enum task_mode mode)
+bool task_join(struct soft_task *task, struct address_space *space, uint32_t slot)
 {
-    if (task->space) {
-        task->space->in_cache += mode == TASK_CACHED;
-        task->space->in_cache -= task->mode == TASK_CACHED;
-    }
-    task->mode = mode;
+    struct thread_slot *place = address_space_slot(space, slot);
+
+    if (!place)
+        return false;
+    place->task = task;
+    task->space = space;
+    task->area = place->area;
+    task->slot = slot;
+    log_reader_begin(&task->log);
+    task->encoder.return_count = 0;
+    return true;
 }
 
-static void empty_log(struct task *task)
+void task_part(struct tracer *tracer, struct soft_task *task)
 {
-    task->area->next_entry = task->unread_entry = LOG_SIZE;
+    if (!task->space)
+        return;
+    soft_samples_drain(tracer);
+    log_reader_drain(tracer, task);
+    pt_encoder_flush(&task->encoder);
+    task->space->slots.items[task->slot].task = NULL;
+    task->space = NULL;
+    task->area = NULL;
 }
 
-bool task_move(struct task *task, struct space *space)
+void task_flush_trace(struct tracer *tracer, struct soft_task *task)
 {
-    if (task->space)
-        space_leave(task->space, task->area);
-    task->area = space ? space_join(space) : NULL;
-    task->space = task->area ? space : NULL;
-    if (task->area)
-        empty_log(task);
-    return task->area;
+    task->stream.tid = task->tid;
+    if (tracer->session->plan->context.mode == MODE_SNAPSHOT)
+        soft_snapshot_trim(&tracer->snapshot, &task->stream, &task->encoder.packets);
+    else
+        soft_output_packets(&tracer->output, &task->stream, &task->encoder.packets);
 }
 
-static bool has_task_of(const struct session *session, pid_t pid)
+void task_remove(struct tracer *tracer, struct soft_task *task)
 {
-    array_each (task, &session->tasks) {
-        if ((*task)->pid == pid)
-            return true;
-    }
-    return false;
-}
-
-void task_remove(struct session *session, struct task *task)
-{
-    task_drain(session, task);
-    encoder_flush(&task->encoder);
-    output_trace(session, task);
+    task_part(tracer, task);
+    task_flush_trace(tracer, task);
     if (task->encoder.packets.size)
-        history_keep_ended(session, task);
-    array_each (slot, &session->tasks) {
+        soft_snapshot_keep_ended(&tracer->snapshot,
+                                 (struct ended_thread){task->stream, task->encoder.packets,
+                                                       task->importance,
+                                                       soft_output_time(&tracer->output)});
+    else
+        buffer_free(&task->encoder.packets);
+    array_each (slot, &tracer->tasks) {
         if (*slot == task)
-            *slot = session->tasks.items[--session->tasks.count];
+            *slot = tracer->tasks.items[--tracer->tasks.count];
     }
 
-    /* perf drops a process's maps with its first thread, so that one is the last to exit. */
-    if (task->is_claimed && task->tid != task->pid)
-        output_exit(session, task->pid, task->tid);
-    if (task->is_claimed && !has_task_of(session, task->pid))
-        output_exit(session, task->pid, task->pid);
-    set_mode(task, TASK_NATIVE);
-    task_move(task, NULL);
-    buffer_free(&task->encoder.packets);
+    /* perf drops a process's maps at the main thread's EXIT record, so that record comes last. */
+    if (task->tid != task->pid)
+        soft_output_exit(&tracer->output, task_id(task));
+    if (task->child_space)
+        address_space_destroy(task->child_space);
+    free(task->mappings.items);
     free(task);
 }
 
-static void encode_branch(struct encoder *encoder, uint8_t branch, uint64_t target)
+void tasks_drain_space(struct tracer *tracer, const struct address_space *space)
 {
-    if (branch == BRANCH_INDIRECT)
-        encoder_indirect(encoder, target);
-    else
-        encoder_conditional(encoder, branch == BRANCH_TAKEN);
+    array_each (slot, &space->slots) {
+        if (slot->task)
+            log_reader_drain(tracer, slot->task);
+    }
 }
 
-/* The program can write to the log, so an index from there is checked like any input. */
-static void add_sync_point(struct task *task, uint32_t entry)
+/* In every thread, a decoder must see the trace so far, then the MMAP2 records, then the rest. */
+void task_report_mappings(struct tracer *tracer, const struct soft_task *task)
 {
-    const struct cache *cache = &task->space->cache;
-    const uint32_t point = (uint32_t)task->area->destinations[entry];
+    struct address_space *space = task->space;
 
-    if (task->area->branches[entry] != BRANCH_INDIRECT && point < cache->points.count)
-        encoder_sync(&task->encoder, cache->points.items[point].ip);
-}
-
-void task_drain(struct session *session, struct task *task)
-{
-    struct encoder *encoder = &task->encoder;
-    const struct thread_area *area = task->area;
-
-    encoder->time = session_time(session);
-    if (task->mode != TASK_CACHED)
+    if (!space->map.unreported.count)
         return;
-
-    const uint32_t end = __atomic_load_n(&area->next_entry, __ATOMIC_ACQUIRE);
-    uint32_t entry = task->unread_entry;
-    for (; entry > end; entry--) {
-        const uint8_t branch = area->branches[entry];
-
-        if (branch != BRANCH_INDIRECT) {
-            encoder_conditional(encoder, branch == BRANCH_TAKEN);
-            if (encoder_wants_sync(encoder))
-                add_sync_point(task, entry);
-            continue;
-        }
-        /* The last target is the place for a sync point: this one may turn out to be no code. */
-        if (encoder_wants_sync(encoder) && encoder->has_target)
-            encoder_sync(encoder, encoder->target);
-        encoder_indirect(encoder, area->destinations[entry]);
-    }
-    task->unread_entry = entry;
-    if (encoder->packets.size >= TRACE_BUFFER_SIZE)
-        output_trace(session, task);
-}
-
-/* Undoes what the trap's "syscall" did, but for RCX, which is spilled before every trap. */
-static void undo_trap(struct task *task)
-{
-    registers *values = &task->registers;
-
-    values->rip -= SYSCALL_SIZE;
-    values->rax = values->orig_rax;
-    values->orig_rax = UINT64_MAX;
-}
-
-bool task_recover(struct session *session, struct task *task, bool trapped)
-{
-    registers *values = &task->registers;
-    const bool was_cached = task->mode == TASK_CACHED;
-
-    task_drain(session, task);
-    set_mode(task, TASK_NATIVE);
-    task->killed = !tracee_get_registers(task->tid, values);
-    if (task->killed)
-        task->encoder.on = false; /* where it had got to is unknown */
-    if (task->killed || !was_cached)
-        return false;
-    empty_log(task);
-    if (trapped)
-        undo_trap(task);
-
-    const uint64_t offset = values->rip - task->space->address;
-    if (offset >= CODE_SIZE)
-        return false;
-
-    const struct point *point = cache_point_at(&task->space->cache, (uint32_t)offset);
-    const unsigned spilled = point->spilled | (trapped ? 1U << REG_11 : 0);
-    for (unsigned reg = 0; reg < REG_COUNT; reg++) {
-        if (spilled & bit(reg))
-            *register_at(values, reg) = task->area->spills[reg];
-    }
-    values->rip = point->ip_is == IP_IN_TARGET
-                      ? task->area->target
-                      : point->ip + (point->ip_is == IP_ADVANCING ? offset - point->offset : 0);
-    if (point->unlogged != BRANCH_NONE)
-        encode_branch(&task->encoder, point->unlogged, values->rip);
-    return point->ip_is == IP_IN_TARGET;
-}
-
-void task_resume(const struct task *task, int signal_number)
-{
-    const enum __ptrace_request request = task->mode == TASK_CACHED     ? PTRACE_SYSEMU
-                                          : task->mode == TASK_STEPPING ? PTRACE_SINGLESTEP
-                                                                        : PTRACE_SYSCALL;
-
-    tracee_request(request, task->tid, 0, (uint64_t)signal_number);
-}
-
-void task_detach(struct session *session, struct task *task, int signal_number)
-{
-    if (task->killed)
-        return;
-
-    /* A new task has the GS base of its parent, whether or not it has an area yet. */
-    if (task->registers.gs_base &&
-        (!task->space || task->registers.gs_base - task->space->address < sizeof(struct region)))
-        task->registers.gs_base = 0;
-    encoder_stop_before(&task->encoder, task->registers.rip);
-    tracee_set_registers(task->tid, &task->registers);
-    tracee_request(PTRACE_DETACH, task->tid, 0, (uint64_t)signal_number);
-    task_remove(session, task);
-}
-
-void release_process(struct session *session, struct task *member, const char *reason)
-{
-    if (reason && !member->leaving) {
-        AUTO_FREE char *name = tracee_name(member->tid);
-
-        problem_warning(session->job->problems, NOWHERE, NULL,
-                        "the trace of %s ends early, because %s. It ran on untraced", name, reason);
-        output_gap(session, member);
-    }
-    array_each (task, &session->tasks) {
-        if ((*task)->pid == member->pid && !(*task)->leaving) {
-            (*task)->leaving = true;
-            tracee_request(PTRACE_INTERRUPT, (*task)->tid, 0, 0);
+    tasks_drain_space(tracer, space);
+    array_each (mapping, &space->map.unreported)
+        soft_output_mapping(&tracer->output, task_id(task), mapping);
+    code_mappings_free(&space->map.unreported);
+    space->map.unreported = (code_mapping_list){0};
+    space->last_mapping_time = soft_output_time(&tracer->output);
+    array_each (slot, &space->slots) {
+        if (slot->task && slot->task->encoder.on) {
+            slot->task->encoder.time = space->last_mapping_time;
+            pt_encoder_timestamp(&slot->task->encoder);
         }
     }
 }
 
-void task_await_others(struct task *task)
+void tasks_close_space(struct tracer *tracer, struct address_space *space)
 {
-    set_mode(task, TASK_AWAITING_OTHERS);
+    soft_samples_drain(tracer);
+    array_each (slot, &space->slots) {
+        if (slot->task && slot->task->is_seized)
+            exec_cancel(slot->task);
+        if (slot->task && slot->task->is_seized)
+            task_part(tracer, slot->task); /* the exec has succeeded meanwhile */
+        else if (slot->task)
+            task_remove(tracer, slot->task);
+    }
+    array_each (entry, &tracer->spaces) {
+        if (*entry == space)
+            *entry = tracer->spaces.items[--tracer->spaces.count];
+    }
+    address_space_destroy(space);
 }
 
-static void note_gap(struct session *session, struct task *task)
+void tasks_end_program(struct tracer *tracer, pid_t pid, struct soft_task *survivor)
 {
-    if (task->in_gap)
-        return;
-
-    AUTO_FREE char *name = tracee_name(task->pid);
-    problem_warning(session->job->problems, NOWHERE, NULL,
-                    "%s ran code that can change, such as a JIT's. Its trace has a gap from there "
-                    "to the next system call",
-                    name);
-    output_gap(session, task);
+    if (survivor)
+        task_part(tracer, survivor);
+    for (size_t i = tracer->tasks.count; i-- > 0;) {
+        if (tracer->tasks.items[i]->pid == pid && tracer->tasks.items[i] != survivor)
+            task_remove(tracer, tracer->tasks.items[i]);
+    }
+    for (size_t i = tracer->spaces.count; i-- > 0;) {
+        if (tracer->spaces.items[i]->pid == pid)
+            tasks_close_space(tracer, tracer->spaces.items[i]);
+    }
 }
 
-/* Translations can be reused only while no task is in one. Unlinking them brings all tasks out. */
-static bool make_room(struct task *task)
+void tasks_end_process(struct tracer *tracer, pid_t pid)
 {
-    struct space *space = task->space;
+    struct soft_process *process = find_process(tracer, pid);
 
-    if (translate_has_room(&space->cache))
-        return true;
-    cache_forget(&space->cache);
-    if (!space->in_cache)
-        emit_reset(&space->cache);
-    return !space->in_cache;
-}
-
-void task_continue(struct session *session, struct task *task, bool by_table)
-{
-    struct space *space = task->space;
-    registers *values = &task->registers;
-
-    if (task->killed)
+    if (!process)
         return;
-    if (task->leaving) {
-        task_detach(session, task, 0);
-        return;
-    }
-    if (!make_room(task)) {
-        set_mode(task, TASK_AWAITING_ROOM);
-        return;
-    }
-
-    const struct site site = translate(&space->cache, &space->map, values->rip, by_table);
-    task->encoder.time = session_time(session);
-    if (site.kind == SITE_TRANSLATED || site.kind == SITE_SYSCALL || site.kind == SITE_TRAP)
-        encoder_start(&task->encoder, values->rip);
-    else
-        encoder_stop_before(&task->encoder, values->rip);
-    if (site.kind == SITE_UNSUPPORTED) {
-        release_process(session, task, site.reason);
-        task_await_others(task);
-        return;
-    }
-    if (site.kind == SITE_TRAP)
-        encoder_enter_kernel(&task->encoder);
-    if (site.kind == SITE_VOLATILE)
-        note_gap(session, task);
-    task->in_gap = site.kind == SITE_VOLATILE;
-    if (site.kind == SITE_TRANSLATED)
-        values->rip = space->address + site.offset;
-    values->gs_base = space_address_of(space, task->area);
-    values->orig_rax = UINT64_MAX;
-    set_mode(task, site.kind == SITE_TRANSLATED ? TASK_CACHED : TASK_NATIVE);
-    tracee_set_registers(task->tid, values);
-    task_resume(task, 0);
+    tasks_end_program(tracer, pid, NULL);
+    soft_output_exit(&tracer->output, (struct thread_id){pid, pid});
+    if (process->pidfd >= 0)
+        close(process->pidfd);
+    *process = tracer->processes.items[--tracer->processes.count];
 }

@@ -1,3 +1,4 @@
+/* Prints a plan's events, target, filters, limits and buffers. */
 #include "src/cli/check/print_plan.h"
 
 #include "config/units.h"
@@ -21,12 +22,12 @@ static const char *const target_names[] = {[TARGET_COMMAND] = "command",
                                            [TARGET_THREADS] = "threads",
                                            [TARGET_ALL_TASKS] = "all"};
 
-static char *describe_place(const struct code_place *place)
+static char *format_address(const struct code_range *range)
 {
-    return xasprintf("%#" PRIx64 " in %s", place->start, text_or(place->path, "the kernel"));
+    return xasprintf("%#" PRIx64 " in %s", range->start, range->path ?: "the kernel");
 }
 
-static char *describe_probe(const struct planned_event *event)
+static char *format_probe(const struct planned_event *event)
 {
     static const char *const actions[] = {[PROBE_SNAPSHOT] = "takes a snapshot",
                                           [PROBE_CALL_BEGINS] = "starts timing a call",
@@ -34,21 +35,23 @@ static char *describe_probe(const struct planned_event *event)
                                               "takes a snapshot if the call was slow",
                                           [PROBE_PAUSE] = "pauses the trace",
                                           [PROBE_RESUME] = "resumes the trace"};
-    AUTO_FREE char *place = describe_place(&event->probe.place);
+    AUTO_FREE char *address = format_address(&event->probe.code);
 
-    return xasprintf("%s, at %s", actions[event->probe.action], place);
+    array_each (offset, &event->probe.more_offsets)
+        text_append(&address, ", %#" PRIx64, *offset);
+    return xasprintf("%s, at %s", actions[event->probe.action], address);
 }
 
-static char *purpose_of(const struct planned_event *event)
+static char *format_purpose(const struct planned_event *event)
 {
     const struct perf_event_attr *attr = &event->attr.fields;
-    const enum scope scope = planned_scope(event);
+    const enum scope scope = planned_event_scope(event);
     char *text = NULL;
 
     if (event->role == ROLE_PROBE)
-        return describe_probe(event);
+        return format_probe(event);
     if (event->role == ROLE_SAMPLE ||
-        (event->role == ROLE_TRACE && event->config.pmu->family->target != TRACES_ITS_DEVICE))
+        (event->role == ROLE_TRACE && event->config.pmu->family->caps.target != TRACES_ITS_DEVICE))
         text_append(&text, "%s", scope == SCOPE_BOTH ? "user and kernel" : scope_name(scope));
     if (attr->mmap2)
         text_join(&text, ", ", "maps, tasks");
@@ -57,7 +60,13 @@ static char *purpose_of(const struct planned_event *event)
     if (attr->text_poke)
         text_join(&text, ", ", "changes to the kernel's code");
     if (attr->aux_sample_size)
-        text_join(&text, ", ", "with %s of trace", size_text(attr->aux_sample_size).text);
+        text_join(&text, ", ", "with %s of trace", number_size_text(attr->aux_sample_size).text);
+    if (attr->write_backward)
+        text_join(&text, ", ", "only the newest are kept");
+    if (attr->aux_output)
+        text_join(&text, ", ", "written into the trace");
+    if (event->group_position)
+        text_join(&text, ", ", "in the group of %s", (event - event->group_position)->name);
     if (event->config.aux_action)
         text_join(&text, ", ", "%s", aux_action_names[event->config.aux_action]);
     if (attr->freq)
@@ -69,123 +78,126 @@ static char *purpose_of(const struct planned_event *event)
     return text;
 }
 
-static void show_event(const struct plan *plan, const struct planned_event *event, struct out *out)
+static void show_event(const struct plan *plan, const struct planned_event *event,
+                       struct outbuf *out)
 {
-    AUTO_FREE char *purpose = purpose_of(event);
+    AUTO_FREE char *purpose = format_purpose(event);
     AUTO_FREE char *terms = event_config_text(&event->config);
     AUTO_FREE char *cpus = cpuset_text(&event->config.cpus);
     AUTO_FREE char *words = NULL;
 
     for (unsigned word = 0; word < CONFIG_WORDS; word++) {
         if (!word || event->config.words[word])
-            text_append(&words, ", %s 0x%" PRIx64, config_word_name(word),
+            text_append(&words, ", %s 0x%" PRIx64, format_word_name(word),
                         event->config.words[word]);
     }
-    out_line(out, "  %s (%s): %s", event->name, role_names[event->role], purpose);
+    outbuf_line(out, "  %s (%s): %s", event->name, role_names[event->role], purpose);
     if (event->role == ROLE_PROBE) {
-        out_line(out, "    %s",
-                 event->attr.fields.type == PERF_TYPE_BREAKPOINT ? "a hardware breakpoint"
-                                                                 : "a probe in tracefs");
+        outbuf_line(out, "    %s",
+                    event->attr.fields.type == PERF_TYPE_BREAKPOINT ? "a hardware breakpoint"
+                                                                    : "a probe in tracefs");
         return;
     }
-    out_line(out, "    %s, type %" PRIu32 "%s", planned_pmu_name(event), event->attr.fields.type,
-             words);
+    outbuf_line(out, "    %s, type %" PRIu32 "%s", planned_event_pmu_name(event),
+                event->attr.fields.type, words);
     if (*terms && event->role == ROLE_TRACE)
-        out_line(out, "    %s", terms);
+        outbuf_line(out, "    %s", terms);
     array_each (extra, &event->config.extras)
-        out_line(out, "    %s: %s", extra->name, text_or(extra->value, ""));
-    if (plan->context.per_cpu)
-        out_line(out, "    CPUs: %s", event->config.cpus_known ? cpus : "all that are online");
+        outbuf_line(out, "    %s: %s", extra->name, extra->value ?: "");
+    if (planned_event_is_per_cpu(plan, event))
+        outbuf_line(out, "    CPUs: %s", event->config.cpus_known ? cpus : "all that are online");
 }
 
-static void show_ring(const char *label, uint64_t size, size_t count, struct out *out)
+static void show_ring(const char *label, uint64_t size, size_t count, struct outbuf *out)
 {
     if (count)
-        out_line(out, "  %s %zu x %s", label, count, size_text(size).text);
+        outbuf_line(out, "  %s %zu x %s", label, count, number_size_text(size).text);
     else
-        out_line(out, "  %s %s each", label, size_text(size).text);
+        outbuf_line(out, "  %s %s each", label, number_size_text(size).text);
 }
 
-static void show_locked(const struct plan *plan, struct out *out)
+static void show_locked(const struct plan *plan, struct outbuf *out)
 {
     const uint64_t locked = plan->buffers.locked;
 
     if (!locked)
-        out_line(out, "Locked memory: depends on the number of CPUs");
-    else if (plan->access.lock_limit != NO_LOCK_LIMIT)
-        out_line(out, "Locked memory: %s, of %s allowed", size_text(locked).text,
-                 size_text(plan->access.lock_limit).text);
+        outbuf_line(out, "Locked memory: depends on the number of CPUs");
+    else if (plan->permissions.lock_limit != NO_LOCK_LIMIT)
+        outbuf_line(out, "Locked memory: %s, of %s allowed", number_size_text(locked).text,
+                    number_size_text(plan->permissions.lock_limit).text);
     else
-        out_line(out, "Locked memory: %s", size_text(locked).text);
+        outbuf_line(out, "Locked memory: %s", number_size_text(locked).text);
 }
 
-static void show_target(const struct target *target, struct out *out)
+static void show_target(const struct plan_target *target, struct outbuf *out)
 {
     AUTO_FREE char *ids = NULL;
 
     array_each (id, &target->ids)
         text_join(&ids, ",", "%d", (int)*id);
     if (target->kind == TARGET_PROCESSES)
-        out_line(out, "Target: process %s", text_or(ids, ""));
+        outbuf_line(out, "Target: process %s", ids ?: "");
     else if (target->kind == TARGET_THREADS)
-        out_line(out, "Target: thread %s", text_or(ids, ""));
+        outbuf_line(out, "Target: thread %s", ids ?: "");
 }
 
-static void show_filters(const struct plan *plan, struct out *out)
+static void show_filters(const struct plan *plan, struct outbuf *out)
 {
     if (plan->filters.count)
-        out_line(out, "Filters:");
+        outbuf_line(out, "Filters:");
     array_each (filter, &plan->filters) {
-        AUTO_FREE char *place = describe_place(&filter->place);
+        AUTO_FREE char *address = format_address(&filter->code);
 
-        out_format(out, "  %s %s: ", filter_kind_name(filter->kind), filter->place.name);
-        if (filter->place.size)
-            out_format(out, "%" PRIu64 " bytes from ", filter->place.size);
-        out_line(out, "%s", place);
+        outbuf_format(out, "  %s %s: ", plan_filter_kind_name(filter->kind), filter->code.name);
+        if (filter->code.size)
+            outbuf_format(out, "%" PRIu64 " bytes from ", filter->code.size);
+        outbuf_line(out, "%s", address);
     }
 }
 
-static void show_time(struct out *out, const char *label, uint64_t nanoseconds)
+static void show_time(struct outbuf *out, const char *label, uint64_t nanoseconds)
 {
-    AUTO_FREE char *text = time_text(nanoseconds);
+    AUTO_FREE char *text = units_time_text(nanoseconds);
 
     if (nanoseconds)
-        out_line(out, "%s %s", label,
-                 nanoseconds == DELAY_UNTIL_TOLD ? "the command enable" : text);
+        outbuf_line(out, "%s %s", label,
+                    nanoseconds == DELAY_UNTIL_TOLD ? "the control command \"enable\"" : text);
 }
 
-static void show_limits(const struct plan *plan, struct out *out)
+static void show_limits(const struct plan *plan, struct outbuf *out)
 {
     const struct record_options *options = plan->options;
 
     if (plan->context.mode == MODE_SNAPSHOT)
-        out_line(out, "Snapshots: the newest %s of each buffer%s",
-                 size_text(plan->snapshot_size).text, options->split.on ? ", in a file each" : "");
-    show_time(out, "A call is slow from:", options->slower_than.value);
+        outbuf_line(out, "Snapshots: the newest %s of each buffer%s",
+                    number_size_text(plan->snapshot_size).text,
+                    options->split.on ? ", each snapshot in its own file" : "");
+    show_time(out, "A call is slow if it takes over:", options->slower_than.value);
     show_time(out, "Starts after:", options->delay.value);
     show_time(out, "Stops after:", options->duration.value);
     if (options->max_size.value)
-        out_line(out, "Stops at: %s", size_text(options->max_size.value).text);
+        outbuf_line(out, "Stops at: %s", number_size_text(options->max_size.value).text);
 }
 
-void plan_text(const struct plan *plan, struct out *out)
+void print_plan_text(const struct plan *plan, struct outbuf *out)
 {
     const struct buffer_plan *buffers = &plan->buffers;
 
-    out_line(out, "Events:");
+    outbuf_line(out, "Events:");
     array_each (event, &plan->events)
         show_event(plan, event, out);
     show_target(&plan->target, out);
     show_filters(plan, out);
     show_limits(plan, out);
-    if (plan_is_software(plan)) {
-        out_line(out, "Every thread is followed. No event is opened and no memory is locked.");
+    if (!plan_uses_perf_events(plan) && !plan_has_event(plan, ROLE_SAMPLE, SCOPE_BOTH)) {
+        outbuf_line(out, "Every thread is followed. No event is opened and no memory is locked.");
         return;
     }
-    out_line(out, "Buffers, per %s:", plan->context.per_cpu ? "CPU" : "thread");
-    if (buffers->aux_size)
+    outbuf_line(out, "Buffers, per %s:",
+                plan->context.per_cpu || !plan_uses_perf_events(plan) ? "CPU" : "thread");
+    if (buffers->aux_size && plan_uses_perf_events(plan))
         show_ring("trace:", buffers->aux_size, buffers->aux_rings, out);
-    show_ring("data: ", buffers->data_size, buffers->data_rings, out);
+    show_ring("data: ", buffers->data_size, buffers->data_rings + buffers->overwrite_rings, out);
     show_locked(plan, out);
 }
 
@@ -193,17 +205,18 @@ static void write_event(const struct plan *plan, const struct planned_event *eve
                         struct json *json)
 {
     const struct perf_event_attr *attr = &event->attr.fields;
-    AUTO_FREE char *cpus =
-        plan->context.per_cpu && event->config.cpus_known ? cpuset_text(&event->config.cpus) : NULL;
+    AUTO_FREE char *cpus = planned_event_is_per_cpu(plan, event) && event->config.cpus_known
+                               ? cpuset_text(&event->config.cpus)
+                               : NULL;
 
     json_open_object(json, NULL);
     json_string(json, "name", event->name);
     json_string(json, "role", role_names[event->role]);
-    json_string(json, "pmu", planned_pmu_name(event));
+    json_string(json, "pmu", planned_event_pmu_name(event));
     json_number(json, "type", attr->type);
     for (unsigned word = 0; word < CONFIG_WORDS; word++)
-        json_hex(json, config_word_name(word), event->attr.words[attr_config_index(word)]);
-    json_string(json, "scope", scope_name(planned_scope(event)));
+        json_hex(json, format_word_name(word), event->attr.words[attr_config_index(word)]);
+    json_string(json, "scope", scope_name(planned_event_scope(event)));
     json_number(json, "period", attr->freq ? 0 : attr->sample_period);
     json_number(json, "frequency", attr->freq ? attr->sample_freq : 0);
     json_hex(json, "sample_type", attr->sample_type);
@@ -230,20 +243,20 @@ static void write_filters(const struct plan *plan, struct json *json)
     json_open_array(json, "filters");
     array_each (filter, &plan->filters) {
         json_open_object(json, NULL);
-        json_string(json, "kind", filter_kind_name(filter->kind));
-        json_string(json, "name", filter->place.name);
-        json_string(json, "file", filter->place.path);
-        json_hex(json, "start", filter->place.start);
-        json_number(json, "size", filter->place.size);
+        json_string(json, "kind", plan_filter_kind_name(filter->kind));
+        json_string(json, "name", filter->code.name);
+        json_string(json, "file", filter->code.path);
+        json_hex(json, "start", filter->code.start);
+        json_number(json, "size", filter->code.size);
         json_close_object(json);
     }
     json_close_array(json);
 }
 
-void plan_json(const struct plan *plan, struct json *json)
+void print_plan_json(const struct plan *plan, struct json *json)
 {
     const struct buffer_plan *buffers = &plan->buffers;
-    const uint64_t limit = plan->access.lock_limit;
+    const uint64_t limit = plan->permissions.lock_limit;
 
     json_open_array(json, "events");
     array_each (event, &plan->events)
@@ -260,7 +273,8 @@ void plan_json(const struct plan *plan, struct json *json)
     json_number(json, "aux_size", buffers->aux_size);
     json_number(json, "data_size", buffers->data_size);
     write_if_known(json, "aux_rings", buffers->aux_rings, buffers->locked);
-    write_if_known(json, "data_rings", buffers->data_rings, buffers->locked);
+    write_if_known(json, "data_rings", buffers->data_rings + buffers->overwrite_rings,
+                   buffers->locked);
     write_if_known(json, "locked_bytes", buffers->locked, buffers->locked);
     write_if_known(json, "lock_limit", limit, limit != NO_LOCK_LIMIT);
     json_close_object(json);

@@ -1,10 +1,10 @@
-/* Shows a plan. */
+/* Prints a plan as text or as JSON. */
 #pragma once
 
 #include "src/plan/plan.h"
 #include "src/util/json.h"
 
-void plan_text(const struct plan *plan, struct out *out);
+void print_plan_text(const struct plan *plan, struct outbuf *out);
 
 /* Adds the plan's keys to the open object. */
-void plan_json(const struct plan *plan, struct json *json);
+void print_plan_json(const struct plan *plan, struct json *json);

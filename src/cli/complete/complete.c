@@ -1,4 +1,6 @@
 /*
+ * Answers `auxcap complete LINE [WHOLE]`.
+ *
  * The answer's first line is "KIND<tab>WORD", and each further one "CANDIDATE<tab>DESCRIPTION". A
  * candidate replaces all of WORD. KIND is "words", "partial" if no space is to follow, "files" if
  * the shell is to add file names, or "command" if WORD is the line of the command that is to be
@@ -11,25 +13,11 @@
 #include "pmu/base/text.h"
 #include "pmu/family.h"
 #include "src/cli/arguments.h"
+#include "src/cli/flow/convert.h"
 #include "src/decode/decoder.h"
 
 #include <ctype.h>
 #include <stdio.h>
-
-/* Names come from files. With these alone, no shell can take a candidate for code. */
-#define HARMLESS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@"
-
-void offer(struct completion *completion, const char *text, const char *ending,
-           const char *description)
-{
-    const char *typed = completion->word + completion->stem;
-    AUTO_FREE char *candidate =
-        xasprintf("%.*s%s%s", (int)completion->stem, completion->word, text, ending);
-
-    if (strncasecmp(candidate + completion->stem, typed, strlen(typed)) == 0 &&
-        !candidate[strspn(candidate, HARMLESS)])
-        *array_push(&completion->lines) = xasprintf("%s\t%s", candidate, text_or(description, ""));
-}
 
 struct word {
     char *text; /* without its quotes */
@@ -51,8 +39,10 @@ static const char *read_word(const char *line, char *text)
     return line;
 }
 
-/* As a shell would, but nothing is expanded. The last word is the one being typed, and may be
- * empty. */
+/*
+ * Splits the line as a shell does, without expansion. The last word is being typed, and may be
+ * empty.
+ */
 static typed_words split(const char *line)
 {
     typed_words words = {0};
@@ -69,21 +59,23 @@ static typed_words split(const char *line)
 
 /* Where the cursor is, among a command's arguments. */
 struct position {
-    const struct cli_option *option; /* whose value is being typed */
+    const struct cli_option *option; /* the option whose value is being typed */
     size_t stem;
     const char *machine;
     const char *command_line; /* of the command to be traced, once that has begun */
     size_t operands;
+    bool is_recording; /* an ID means a running task, not a task in a file */
+    struct typed_target target;
 };
 
-/* Also sets `value` to where one that is attached starts. */
+/* Finds the option that `word` names. Sets `value` to its attached value, or to NULL. */
 static const struct cli_option *option_in(const option_table *table, const char *word,
                                           const char **value)
 {
     *value = NULL;
     array_each (known, table) {
         const struct cli_option *option = &known->option;
-        const char *rest = text_after(word, option->name);
+        const char *rest = startswith(word, option->name);
 
         if (rest && (!*rest || *rest == '=')) {
             *value = *rest ? rest + 1 : NULL;
@@ -97,23 +89,41 @@ static const struct cli_option *option_in(const option_table *table, const char 
     return NULL;
 }
 
-/* A word that is neither an option nor an option's value. */
-static void note_operand(struct position *position, const struct command *command,
-                         const struct word *word, bool is_last)
+static void start_command(struct position *position, const struct word *word)
+{
+    position->command_line = word->start;
+    position->target.command = word->text;
+}
+
+/* Handles a word that is neither an option nor an option's value. */
+static void add_operand(struct position *position, const struct command *command,
+                        const struct word *word, bool is_last)
 {
     if (!command->runs_a_command)
         position->operands += *word->text != '-' && !is_last;
-    else if (same_text(word->text, "--") && !is_last)
-        position->command_line = word[1].start;
+    else if (streq(word->text, "--") && !is_last)
+        start_command(position, word + 1);
     else if (*word->text != '-' && (*word->text || !is_last))
-        position->command_line = word->start;
+        start_command(position, word);
+}
+
+static void note_value(struct position *position, const struct cli_option *option,
+                       const char *value)
+{
+    if (streq(option->name, "--machine"))
+        position->machine = value;
+    else if (streq(option->name, "--binary"))
+        position->target.binary = value;
+    else if (streq(option->name, "--pid") || streq(option->name, "--tid") ||
+             (streq(option->name, "--profile") && isdigit((unsigned char)*value)))
+        position->target.ids = value;
 }
 
 static struct position locate(const struct command *command, const option_table *table,
                               const typed_words *words)
 {
     const size_t last = words->count - 1;
-    struct position position = {0};
+    struct position position = {.is_recording = command->takes_record_options};
 
     for (size_t i = 2; i <= last && !position.command_line; i++) {
         const char *text = words->items[i].text;
@@ -126,9 +136,10 @@ static struct position locate(const struct command *command, const option_table 
         } else if (option && option->argument && i < last) {
             value = value ? value : words->items[++i].text;
             position.option = i == last ? option : NULL;
-            position.machine = same_text(option->name, "--machine") ? value : position.machine;
+            note_value(&position, option, value);
         } else {
-            note_operand(&position, command, &words->items[i], i == last);
+            position.target.all_tasks |= option && streq(option->name, "--all-cpus");
+            add_operand(&position, command, &words->items[i], i == last);
         }
     }
     return position;
@@ -136,12 +147,12 @@ static struct position locate(const struct command *command, const option_table 
 
 static struct machine *open_machine(const char *path)
 {
-    const char *below_home = path ? text_after(path, "~/") : NULL;
+    const char *below_home = path ? startswith(path, "~/") : NULL;
     static char expanded[4096];
     struct problems ignored = {0};
 
     if (below_home)
-        snprintf(expanded, sizeof expanded, "%s/%s", text_or(getenv("HOME"), ""), below_home);
+        snprintf(expanded, sizeof expanded, "%s/%s", getenv("HOME") ?: "", below_home);
 
     struct machine *machine = machine_open(below_home ? expanded : path, &ignored);
     problems_free(&ignored);
@@ -151,16 +162,13 @@ static struct machine *open_machine(const char *path)
 static void offer_profiles(struct completion *completion)
 {
     string_list names = profile_names();
-    struct problems ignored = {0};
 
     array_each (name, &names) {
-        AUTO_FREE char *path = profile_locate(*name, &ignored);
-        AUTO_FREE char *purpose = profile_purpose(path);
+        AUTO_FREE char *purpose = profile_purpose(*name);
 
-        offer(completion, *name, "", purpose);
+        completion_add(completion, *name, "", purpose);
     }
     string_list_free(&names);
-    problems_free(&ignored);
 }
 
 static void offer_pmus(struct completion *completion, struct machine *machine)
@@ -169,48 +177,72 @@ static void offer_pmus(struct completion *completion, struct machine *machine)
 
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         array_each (pmu, &groups[i])
-            offer(completion, (*pmu)->name, "", (*pmu)->family ? (*pmu)->family->title : NULL);
+            completion_add(completion, (*pmu)->name, "",
+                           (*pmu)->family ? (*pmu)->family->title : NULL);
         free(groups[i].items);
     }
 }
 
-/* Goes by the option's placeholder. Returns whether file names fit too. */
+/* Returns whether the placeholder stands for a running task or for one of its functions. */
+static bool offer_target(struct completion *completion, const struct position *position,
+                         const char *kind)
+{
+    const bool is_number = isdigit((unsigned char)completion->word[completion->stem]);
+
+    if (streq(kind, "PID,...") || (streq(kind, "PROFILE") && is_number))
+        complete_task(completion, false);
+    else if (streq(kind, "TID,...") && position->is_recording)
+        complete_task(completion, true);
+    else if (streq(kind, "FUNCTION"))
+        complete_function(completion, &position->target);
+    else
+        return false;
+    return true;
+}
+
+/* Chooses candidates by the option's placeholder. Returns whether file names are valid too. */
 static bool offer_values(struct completion *completion, const struct position *position)
 {
-    const char *kind = text_or(position->option->argument, "on|off");
+    const char *kind = position->option->argument ?: "on|off";
 
-    if (same_text(kind, "EVENT")) {
+    if (offer_target(completion, position, kind))
+        return false;
+    if (streq(kind, "EVENT")) {
         struct machine *machine = open_machine(position->machine);
 
         if (machine)
             complete_event(completion, machine);
         machine_close(machine);
-    } else if (same_text(kind, "PROFILE")) {
+    } else if (streq(kind, "PROFILE")) {
         offer_profiles(completion);
-    } else if (same_text(kind, "SCOPE")) {
+    } else if (streq(kind, "SCOPE")) {
         for (enum scope scope = SCOPE_USER; scope <= SCOPE_BOTH; scope++)
-            offer(completion, scope_name(scope), "", NULL);
-    } else if (same_text(kind, "FAMILY")) {
+            completion_add(completion, scope_name(scope), "", NULL);
+    } else if (streq(kind, "FORMAT")) {
+        for (const struct convert_format *format = convert_formats; format->name; format++)
+            completion_add(completion, format->name, "", format->summary);
+    } else if (streq(kind, "FAMILY")) {
         for (const struct decoder *const *decoder = decoders; *decoder; decoder++) {
             if (!(*decoder)->fragments)
-                offer(completion, (*decoder)->name, "", (*decoder)->title);
+                completion_add(completion, (*decoder)->name, "", (*decoder)->title);
         }
     } else {
         AUTO_FREE char *choices = xstrdup(kind);
 
         for (char *rest = choices, *choice; (choice = strsep(&rest, "|"));) {
             if (islower((unsigned char)*choice))
-                offer(completion, choice, "", NULL);
+                completion_add(completion, choice, "", NULL);
         }
     }
-    return strstr(kind, "FILE") || same_text(kind, "DIR");
+    return strstr(kind, "FILE") || streq(kind, "DIR");
 }
 
 static bool offer_operands_or_options(struct completion *completion, const struct command *command,
                                       const option_table *table, const struct position *position)
 {
-    const bool takes_operand =
-        *completion->word != '-' && (int)position->operands < command->max_operands;
+    const bool has_room =
+        command->max_operands < 0 || (int)position->operands < command->max_operands;
+    const bool takes_operand = *completion->word != '-' && has_room && !command->runs_a_command;
 
     if (takes_operand && strstr(command->operands, "PMU")) {
         struct machine *machine = open_machine(position->machine);
@@ -220,9 +252,9 @@ static bool offer_operands_or_options(struct completion *completion, const struc
         machine_close(machine);
     } else if (!takes_operand) {
         array_each (known, table)
-            offer(completion, known->option.name, "", known->option.help);
+            completion_add(completion, known->option.name, "", known->option.help);
         if (command->runs_a_command)
-            offer(completion, "--", "", "the command to trace follows");
+            completion_add(completion, "--", "", "the command to trace follows");
     }
     return takes_operand && strstr(command->operands, "FILE");
 }
@@ -231,29 +263,31 @@ static void answer(const char *kind, const char *word, string_list *lines)
 {
     const char *previous = "";
 
-    out_text(&standard_output, kind);
-    out_text(&standard_output, "\t");
-    out_format(&standard_output, "%s", word);
-    out_text(&standard_output, "\n");
+    outbuf_text(&cli_stdout, kind);
+    outbuf_text(&cli_stdout, "\t");
+    outbuf_format(&cli_stdout, "%s", word);
+    outbuf_text(&cli_stdout, "\n");
     array_each (line, lines) {
         char *description = *line;
         const char *candidate = strsep(&description, "\t");
 
-        if (same_text(candidate, previous))
+        if (streq(candidate, previous))
             continue;
         previous = candidate;
-        out_text(&standard_output, candidate);
-        out_text(&standard_output, "\t");
-        out_line(&standard_output, "%s", description);
+        outbuf_text(&cli_stdout, candidate);
+        outbuf_text(&cli_stdout, "\t");
+        outbuf_line(&cli_stdout, "%s", description);
     }
 }
 
 static void complete_arguments(struct completion *completion, const struct command *command,
-                               const typed_words *words)
+                               const typed_words *words, const typed_words *all_words)
 {
-    option_table table = options_of(command);
-    const struct position position = locate(command, &table, words);
+    option_table table = arguments_options_of(command);
+    struct position position = locate(command, &table, words);
 
+    /* The command that has the functions usually comes after the cursor. */
+    position.target = locate(command, &table, all_words).target;
     completion->stem = position.stem;
     if (position.command_line) {
         answer("command", position.command_line, &completion->lines);
@@ -263,37 +297,44 @@ static void complete_arguments(struct completion *completion, const struct comma
                                : offer_operands_or_options(completion, command, &table, &position);
 
         string_list_sort(&completion->lines);
-        answer(files                 ? "files"
-               : completion->goes_on ? "partial"
-                                     : "words",
+        answer(files                    ? "files"
+               : completion->is_partial ? "partial"
+                                        : "words",
                completion->word, &completion->lines);
     }
     free(table.items);
 }
 
-int complete(const struct command *const *commands, const char *line)
+static void free_words(typed_words *words)
 {
-    typed_words words = split(line);
+    array_each (word, words)
+        free(word->text);
+    free(words->items);
+}
+
+int complete_line(const struct command *const *commands, const char *line, const char *whole)
+{
+    AUTO_FREE char *finished = xasprintf("%s ", whole);
+    typed_words words = split(line), all_words = split(finished);
     struct completion completion = {.word = words.items[words.count - 1].text};
     const bool names_command =
-        words.count == 2 || (words.count == 3 && same_text(words.items[1].text, "help"));
+        words.count == 2 || (words.count == 3 && streq(words.items[1].text, "help"));
 
     for (; *commands && words.count > 1; commands++) {
         if (names_command)
-            offer(&completion, (*commands)->name, "", (*commands)->summary);
-        else if (same_text((*commands)->name, words.items[1].text))
-            complete_arguments(&completion, *commands, &words);
+            completion_add(&completion, (*commands)->name, "", (*commands)->summary);
+        else if (streq((*commands)->name, words.items[1].text))
+            complete_arguments(&completion, *commands, &words, &all_words);
     }
     if (names_command) {
         if (*completion.word == '-') {
-            offer(&completion, "--help", "", "list the commands");
-            offer(&completion, "--version", "", "show the version");
+            completion_add(&completion, "--help", "", "list the commands");
+            completion_add(&completion, "--version", "", "show the version");
         }
         answer("words", completion.word, &completion.lines);
     }
     string_list_free(&completion.lines);
-    array_each (word, &words)
-        free(word->text);
-    free(words.items);
+    free_words(&words);
+    free_words(&all_words);
     return STATUS_OK;
 }

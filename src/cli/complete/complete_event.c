@@ -1,14 +1,14 @@
 /* Completes an event string from the validator's own tables, so only valid values are offered. */
 #include "src/cli/complete/complete.h"
 
+#include "pmu/base/perf_abi.h"
 #include "pmu/base/text.h"
-#include "pmu/family.h"
 #include "pmu/event/generic_events.h"
 #include "pmu/event/libpfm.h"
-#include "src/cli/list/list.h"
+#include "pmu/family.h"
+#include "src/cli/list/common.h"
 
 #include <inttypes.h>
-#include <linux/perf_event.h>
 
 enum { LISTED_VALUE_LIMIT = 16 };
 
@@ -17,8 +17,8 @@ static const char *typed(const struct completion *completion)
     return completion->word + completion->stem;
 }
 
-/* Settles all up to the last of these characters, if one has been typed since the stem. */
-static bool settle_past(struct completion *completion, const char *characters)
+/* Extends the stem past the last of these characters. Returns false if none follows the stem. */
+static bool extend_stem_past(struct completion *completion, const char *characters)
 {
     const size_t before = completion->stem;
 
@@ -31,22 +31,23 @@ static bool settle_past(struct completion *completion, const char *characters)
 
 static void offer_modifiers(struct completion *completion, const struct family *family)
 {
-    if (family && family->target == TRACES_ITS_DEVICE)
+    if (family && family->caps.target == TRACES_ITS_DEVICE)
         return;
-    offer(completion, "u", "", "user space");
-    if (family && family->target == TRACES_IN_SOFTWARE)
+    completion_add(completion, "u", "", "user space");
+    if (family && family->caps.user_space_only)
         return;
-    offer(completion, "k", "", "the kernel");
-    offer(completion, "uk", "", "both");
+    completion_add(completion, "k", "", "the kernel");
+    completion_add(completion, "uk", "", "both");
     if (!family) {
-        offer(completion, "p", "", "precise addresses");
-        offer(completion, "up", "", "user space, with precise addresses");
+        completion_add(completion, "p", "", "precise addresses");
+        completion_add(completion, "P", "", "the most precise addresses that the CPU allows");
+        completion_add(completion, "up", "", "user space, with precise addresses");
     }
 }
 
 static void offer_from_libpfm(void *completion, const char *name, const char *description)
 {
-    offer(completion, name, "", description);
+    completion_add(completion, name, "", description);
 }
 
 static void offer_event_files(struct completion *completion, const struct pmu *pmu)
@@ -54,7 +55,7 @@ static void offer_event_files(struct completion *completion, const struct pmu *p
     string_list names = pmu_event_names(pmu);
 
     array_each (name, &names)
-        offer(completion, *name, "", pmu->family ? "a stored configuration" : "an event");
+        completion_add(completion, *name, "", pmu->family ? "a stored configuration" : "an event");
     string_list_free(&names);
 }
 
@@ -64,9 +65,9 @@ static void offer_sources(struct completion *completion, struct machine *machine
         pmu_list pmus = machine_find_trace(machine, (*family)->name);
 
         if (pmus.count)
-            offer(completion, (*family)->name, "/", (*family)->title);
+            completion_add(completion, (*family)->name, "/", (*family)->title);
         for (size_t i = 0; pmus.count > 1 && i < pmus.count; i++)
-            offer(completion, pmus.items[i]->name, "/", (*family)->title);
+            completion_add(completion, pmus.items[i]->name, "/", (*family)->title);
         free(pmus.items);
     }
 }
@@ -78,37 +79,37 @@ static void offer_names(struct completion *completion, struct machine *machine)
 
     offer_sources(completion, machine);
     array_each (name, &generic)
-        offer(completion, *name, "", "a sampled event");
+        completion_add(completion, *name, "", "a sampled event");
     array_each (core, &cores) {
-        offer(completion, (*core)->name, "/", "a core PMU");
+        completion_add(completion, (*core)->name, "/", "a core PMU");
         offer_event_files(completion, *core);
     }
-    /* There are thousands, so they wait for a first letter. */
+    /* libpfm4 has thousands of events, so they are listed only after a first letter. */
     if (*typed(completion) && sysfs_is_live(machine_sysfs(machine)))
         libpfm_list(typed(completion), offer_from_libpfm, completion);
     string_list_free(&generic);
     free(cores.items);
 }
 
-/* The settings have to suit all of a family's PMUs, unless they choose one. */
-static bool suits_all(const pmu_list *pmus, const char *term, uint64_t value)
+/* A value must be valid for all of a family's PMUs, unless the terms select a PMU. */
+static bool is_valid_for_all(const pmu_list *pmus, const char *term, uint64_t value)
 {
-    bool suits = true;
+    bool valid = true;
 
     array_each (pmu, pmus) {
         struct event_config config;
 
-        if ((*pmu)->family && (*pmu)->family->is_meant)
+        if ((*pmu)->family && (*pmu)->family->ops.matches_terms)
             return true;
-        event_config_init(&config, *pmu, NOWHERE);
+        event_config_init(&config, *pmu, NO_LOCATION);
 
         const struct format *format = term_format(&config, term);
         if (format)
             format_set(format, config.words, value);
-        suits &= term_is_valid(&config, term);
+        valid &= term_is_valid(&config, term);
         event_config_free(&config);
     }
-    return suits;
+    return valid;
 }
 
 static void offer_values(struct completion *completion, const pmu_list *pmus,
@@ -122,16 +123,16 @@ static void offer_values(struct completion *completion, const pmu_list *pmus,
 
     struct term_domain domain = term_domain_of(config, format);
     array_each (named, &domain.names) {
-        if (term_domain_has(&domain, named->value) && suits_all(pmus, term, named->value))
-            offer(completion, named->name, "", NULL);
+        if (term_domain_has(&domain, named->value) && is_valid_for_all(pmus, term, named->value))
+            completion_add(completion, named->name, "", NULL);
     }
     for (uint64_t value = domain.min;
          !names_only && domain.max < LISTED_VALUE_LIMIT && value <= domain.max; value++) {
         AUTO_FREE char *text = xasprintf("%" PRIu64, value);
         AUTO_FREE char *meaning = rule && rule->explain ? rule->explain(value) : NULL;
 
-        if (term_domain_has(&domain, value) && suits_all(pmus, term, value))
-            offer(completion, text, "", meaning);
+        if (term_domain_has(&domain, value) && is_valid_for_all(pmus, term, value))
+            completion_add(completion, text, "", meaning);
     }
     term_domain_free(&domain);
 }
@@ -143,10 +144,11 @@ static void offer_term(struct completion *completion, const pmu_list *pmus,
     struct term_domain domain = term_domain_of(config, format);
     const char *meaning = rule ? rule->meaning : format->spec;
 
-    if (domain.min < domain.max && (format_max(format) > 1 || suits_all(pmus, format->name, 1))) {
-        offer(completion, format->name, "=", meaning);
+    if (domain.min < domain.max &&
+        (format_max(format) > 1 || is_valid_for_all(pmus, format->name, 1))) {
+        completion_add(completion, format->name, "=", meaning);
         if (rule && rule->alias)
-            offer(completion, rule->alias, "=", meaning);
+            completion_add(completion, rule->alias, "=", meaning);
     }
     term_domain_free(&domain);
 }
@@ -162,12 +164,16 @@ static void offer_terms(struct completion *completion, const pmu_list *pmus,
     }
     for (const struct term_rule *rule = family ? family->terms : NULL; rule && rule->name; rule++) {
         if (rule->outside_attr && !setting_find(given, rule->name))
-            offer(completion, rule->name, "=", rule->meaning);
+            completion_add(completion, rule->name, "=", rule->meaning);
     }
-    if (!family || family->has_period)
-        offer(completion, "period", "=", "take a sample every so many events");
-    if (!family)
-        offer(completion, "freq", "=", "take so many samples a second");
+    if (!family || family->caps.has_period)
+        completion_add(completion, "period", "=", "the number of events between samples");
+    if (!family) {
+        completion_add(completion, "freq", "=", "the number of samples per second");
+        completion_add(completion, "call-graph", "=", "fp, lbr or no");
+        completion_add(completion, "aux-sample-size", "=", "the bytes of trace in each sample");
+        completion_add(completion, "aux-output", "", "write the samples into the trace");
+    }
     offer_event_files(completion, config->pmu);
 }
 
@@ -186,17 +192,17 @@ static void complete_terms(struct completion *completion, struct machine *machin
     const size_t start = completion->stem;
     setting_list given = {0};
 
-    settle_past(completion, ",");
+    extend_stem_past(completion, ",");
 
     AUTO_FREE char *earlier = xstrndup(completion->word + start, completion->stem - start);
     AUTO_FREE char *term = xstrndup(typed(completion), strcspn(typed(completion), "="));
     const bool is_sink = *term == '@';
-    const bool is_value = is_sink || settle_past(completion, "=");
-    const bool is_listed = is_value && settle_past(completion, "+@");
+    const bool is_value = is_sink || extend_stem_past(completion, "=");
+    const bool is_listed = is_value && extend_stem_past(completion, "+@");
 
-    setting_add_terms(&given, earlier, NOWHERE);
+    setting_add_terms(&given, earlier, NO_LOCATION);
     array_each (pmu, pmus) {
-        struct event_config config = default_config(*pmu);
+        struct event_config config = list_default_config(*pmu);
         const struct term_rule *rule = term_rule_find((*pmu)->family, term);
 
         if (is_value && rule && rule->outside_attr)
@@ -210,7 +216,7 @@ static void complete_terms(struct completion *completion, struct machine *machin
     setting_list_free(&given);
 }
 
-/* Settles the events before the last one. Commas between slashes belong to terms. */
+/* Extends the stem to the start of the last event. Commas between slashes belong to terms. */
 static void skip_finished_events(struct completion *completion)
 {
     bool in_terms = false;
@@ -230,15 +236,15 @@ void complete_event(struct completion *completion, struct machine *machine)
     const char *slash = strchr(event, '/');
     AUTO_FREE char *name = xstrndup(event, strcspn(event, "/"));
 
-    completion->goes_on = !slash || !strchr(slash + 1, '/');
+    completion->is_partial = !slash || !strchr(slash + 1, '/');
     if (!slash) {
         offer_names(completion, machine);
-        if (!text_ends_with(event, "::") && settle_past(completion, ":"))
+        if (!endswith(event, "::") && extend_stem_past(completion, ":"))
             offer_modifiers(completion, NULL);
         return;
     }
-    settle_past(completion, "/");
-    if (!completion->goes_on) {
+    extend_stem_past(completion, "/");
+    if (!completion->is_partial) {
         offer_modifiers(completion, family_of(name));
         return;
     }

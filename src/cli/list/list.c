@@ -1,9 +1,9 @@
-/* auxcap list: the machine's PMUs, or all about some of them. */
+/* auxcap list: a table of the machine's PMUs, or the details of the named PMUs. */
 #include "src/cli/list/list.h"
 
 #include "pmu/base/text.h"
-#include "pmu/machine/machine_export.h"
 #include "pmu/family.h"
+#include "pmu/machine/machine_export.h"
 #include "src/plan/diagnosis.h"
 
 #include <inttypes.h>
@@ -16,18 +16,7 @@ struct row {
     char *note;
 };
 
-char *pmu_cpus_text(const struct pmu *pmu)
-{
-    return pmu->cpus_source == PMU_ON_ALL_CPUS ? xstrdup("all") : cpuset_text(&pmu->cpus);
-}
-
-static bool folds_into(const struct pmu *first, const struct pmu *other)
-{
-    return !first->core && !first->aux &&
-           pmu_names_are_siblings(first->sort_name, other->sort_name);
-}
-
-/* "uncore_cha_[0-55]" if the numbers run without a hole, else "arm_dmc620_*". */
+/* "uncore_cha_[0-55]" if the numbers are consecutive, else "arm_dmc620_*". */
 static char *folded_name(const struct pmu *const *pmus, size_t count)
 {
     const struct pmu_name *first = pmus[0]->sort_name;
@@ -35,7 +24,7 @@ static char *folded_name(const struct pmu *const *pmus, size_t count)
     const char *high = pmu_name_suffix(pmus[count - 1]->sort_name);
     uint64_t from, to;
 
-    if (parse_number(low, &from) && parse_number(high, &to) && to - from == count - 1)
+    if (number_parse(low, &from) && number_parse(high, &to) && to - from == count - 1)
         return xasprintf("%.*s_[%s-%s]", (int)first->stem_length, first->text, low, high);
     return xasprintf("%.*s_*", (int)first->stem_length, first->text);
 }
@@ -55,7 +44,7 @@ static char *folded_cpus(const struct pmu *const *pmus, size_t count)
 
     for (size_t i = 1; i < count; i++)
         cpuset_unite(&all.cpus, &pmus[i]->cpus);
-    return pmu_cpus_text(&all);
+    return list_cpus_text(&all);
 }
 
 static struct row make_row(const struct pmu *const *pmus, size_t count)
@@ -66,8 +55,7 @@ static struct row make_row(const struct pmu *const *pmus, size_t count)
         return (struct row){folded_name(pmus, count), folded_types(pmus, count),
                             folded_cpus(pmus, count), xasprintf("%zu PMUs", count)};
 
-    struct row row = {xstrdup(pmu->name), xasprintf("%" PRIu32, pmu->type), pmu_cpus_text(pmu),
-                      NULL};
+    struct row row = {xstrdup(pmu->name), list_type_text(pmu), list_cpus_text(pmu), NULL};
     if (pmu->family && pmu->family->builtin_files)
         row.note = xasprintf("built in: %s", pmu->family->title);
     else if (pmu->aux)
@@ -78,16 +66,6 @@ static struct row make_row(const struct pmu *const *pmus, size_t count)
     return row;
 }
 
-size_t siblings_at(const pmu_list *pmus, size_t first, bool fold)
-{
-    size_t count = 1;
-
-    while (fold && first + count < pmus->count &&
-           folds_into(pmus->items[first], pmus->items[first + count]))
-        count++;
-    return count;
-}
-
 static void show_table(const pmu_list *pmus, bool fold)
 {
     ARRAY_OF(struct row) rows = {0};
@@ -96,7 +74,7 @@ static void show_table(const pmu_list *pmus, bool fold)
     *array_push(&rows) =
         (struct row){xstrdup("PMU"), xstrdup("Type"), xstrdup("CPUs"), xstrdup("")};
     for (size_t first = 0, count; first < pmus->count; first += count) {
-        count = siblings_at(pmus, first, fold);
+        count = list_count_siblings(pmus, first, fold);
         *array_push(&rows) = make_row(pmus->items + first, count);
     }
     array_each (row, &rows) {
@@ -104,8 +82,8 @@ static void show_table(const pmu_list *pmus, bool fold)
         cpus_width = MAX(cpus_width, (int)strnlen(row->cpus, 24));
     }
     array_each (row, &rows) {
-        out_line(&standard_output, "%-*s  %-8s %-*s  %s", name_width, row->name, row->type,
-                 cpus_width, row->cpus, row->note);
+        outbuf_line(&cli_stdout, "%-*s  %-8s %-*s  %s", name_width, row->name, row->type,
+                    cpus_width, row->cpus, row->note);
         free(row->name);
         free(row->type);
         free(row->cpus);
@@ -119,31 +97,32 @@ static void show_export(struct machine *machine)
     string_list lines = machine_export(machine);
 
     array_each (line, &lines)
-        out_line(&standard_output, "%s", *line);
+        outbuf_line(&cli_stdout, "%s", *line);
     string_list_free(&lines);
 }
 
 static void report_unknown(struct machine *machine, const char *name, struct problems *problems)
 {
     const struct family *family = family_of(name);
-    AUTO_FREE char *reason =
-        family && same_name(family->name, name) ? explain_absence(machine, family) : NULL;
+    AUTO_FREE char *reason = family && text_same_name(family->name, name)
+                                 ? diagnosis_why_missing(machine, family)
+                                 : NULL;
     struct suggestion suggestion = {.typed = name};
 
-    if (!is_trace_name(name))
+    if (!family_is_trace_name(name))
         machine_offer_names(machine, &suggestion);
     if (reason)
-        fail(problems, NULL, "%s has no %s: %s", machine_name(machine), name, reason);
+        problem_fail(problems, NULL, "%s has no %s: %s", machine_name(machine), name, reason);
     else
-        fail(problems, NULL, "%s has no PMU \"%s\". %s", machine_name(machine), name,
-             suggestion_advice(&suggestion, "\"auxcap list\" shows those it has"));
+        problem_fail(problems, NULL, "%s has no PMU \"%s\". %s", machine_name(machine), name,
+                     suggestion_advice(&suggestion, "\"auxcap list\" shows the PMUs that exist"));
 }
 
 static void show_pmus(struct machine *machine, const struct arguments *arguments,
                       struct problems *problems)
 {
     const char *name = arguments->operands[0];
-    const bool fold = !option_value(arguments, "--all");
+    const bool fold = !cli_option_value(arguments, "--all");
     pmu_list pmus = name ? machine_find(machine, name) : machine_pmus(machine);
     pmu_list sources = name ? (pmu_list){0} : machine_sources(machine, NULL);
 
@@ -153,7 +132,7 @@ static void show_pmus(struct machine *machine, const struct arguments *arguments
 
     if (name && !pmus.count)
         report_unknown(machine, name, problems);
-    else if (option_value(arguments, "--json"))
+    else if (cli_option_value(arguments, "--json"))
         list_json(&pmus, name != NULL);
     else if (name)
         list_details(&pmus, fold);
@@ -164,21 +143,23 @@ static void show_pmus(struct machine *machine, const struct arguments *arguments
 
 static int run(const struct arguments *arguments)
 {
-    const bool export = option_value(arguments, "--export");
+    const bool export = cli_option_value(arguments, "--export");
     struct problems problems = {0};
 
-    if (export && (arguments->operands[0] || option_value(arguments, "--json")))
-        return usage_error(&list_command, "--export writes the whole machine, as a machine file");
+    if (export && (arguments->operands[0] || cli_option_value(arguments, "--json")))
+        return cli_usage_error(
+            &list_command,
+            "--export describes the whole machine, so it cannot be used with a PMU or --json");
 
-    struct machine *machine = machine_open(option_value(arguments, "--machine"), &problems);
+    struct machine *machine = machine_open(cli_option_value(arguments, "--machine"), &problems);
     if (machine && export)
         show_export(machine);
-    else if (machine && option_value(arguments, "--profiles"))
-        list_profiles(machine, option_value(arguments, "--json"));
+    else if (machine && cli_option_value(arguments, "--profiles"))
+        list_profiles(machine, cli_option_value(arguments, "--json"));
     else if (machine)
         show_pmus(machine, arguments, &problems);
     machine_close(machine);
-    return conclude(&problems);
+    return cli_finish(&problems);
 }
 
 const struct command list_command = {
@@ -187,10 +168,10 @@ const struct command list_command = {
     .summary = "List the PMUs, or one PMU's terms and the values that this machine accepts",
     .options =
         (const struct cli_option[]){
-            {"--all", 0, NULL, "do not fold numbered PMUs into one"},
+            {"--all", 0, NULL, "give each numbered PMU its own row"},
             {"--json", 0, NULL, "write JSON"},
             {"--profiles", 0, NULL, "list the profiles, and which of them work here"},
-            {"--export", 0, NULL, "write the machine as a machine file"},
+            {"--export", 0, NULL, "write a machine file that describes the machine"},
             {"--machine", 0, "FILE|DIR", "a machine file, or a copy of the devices directory"},
             {0},
         },

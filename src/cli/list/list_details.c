@@ -12,32 +12,23 @@ enum {
     SHORT_LIST_LIMIT = 40,
 };
 
-struct event_config default_config(const struct pmu *pmu)
-{
-    struct event_config config;
-
-    event_config_init(&config, pmu, NOWHERE);
-    if (pmu->family && pmu->family->set_defaults)
-        pmu->family->set_defaults(&config, &(struct trace_context){.per_cpu = true, .timed = true});
-    return config;
-}
-
 static void show_file(const struct pmu *pmu, const char *label, const char *path)
 {
     AUTO_FREE char *content = pmu_read(pmu, path);
 
     if (content)
-        out_line(&standard_output, "  %s: %s", label, content);
+        outbuf_line(&cli_stdout, "  %s: %s", label, content);
 }
 
 static void show_identity(const struct pmu *pmu)
 {
-    AUTO_FREE char *cpus = pmu_cpus_text(pmu);
+    AUTO_FREE char *cpus = list_cpus_text(pmu);
     const char *kind = pmu->family ? pmu->family->title : pmu->core ? "core PMU" : "PMU";
 
-    out_line(&standard_output, "%s: %s, type %" PRIu32, pmu->name, kind, pmu->type);
-    out_line(&standard_output, "  %s: %s", pmu->cpus_source == PMU_HAS_CPUMASK ? "cpumask" : "CPUs",
-             cpus);
+    AUTO_FREE char *type = list_type_text(pmu);
+    outbuf_line(&cli_stdout, "%s: %s, type %s", pmu->name, kind, type);
+    outbuf_line(&cli_stdout, "  %s: %s", pmu->cpus_source == PMU_HAS_CPUMASK ? "cpumask" : "CPUs",
+                cpus);
     show_file(pmu, "alias", "alias");
     show_file(pmu, "identifier", "identifier");
     show_file(pmu, "address filters", "nr_addr_filters");
@@ -72,33 +63,33 @@ static void show_term(const struct event_config *defaults, const struct format *
     AUTO_FREE char *long_list =
         strlen(valid) > SHORT_LIST_LIMIT ? xasprintf("valid: %s", valid) : NULL;
 
-    out_line(&standard_output, "  %-*s  %-16s default %-4" PRIu64 " %s%s", width, format->name,
-             format->spec, format_get(format, defaults->words), long_list ? "" : "valid ",
-             long_list ? "" : valid);
+    outbuf_line(&cli_stdout, "  %-*s  %-16s default %-4" PRIu64 " %s%s", width, format->name,
+                format->spec, format_get(format, defaults->words), long_list ? "" : "valid ",
+                long_list ? "" : valid);
     if (rule)
-        out_wrapped(&standard_output, indent, rule->meaning);
+        outbuf_wrapped(&cli_stdout, indent, rule->meaning);
     if (rule && rule->alias)
-        out_line(&standard_output, "%*salso called %s", indent, "", rule->alias);
+        outbuf_line(&cli_stdout, "%*salso called %s", indent, "", rule->alias);
     if (long_list)
-        out_wrapped(&standard_output, indent, long_list);
+        outbuf_wrapped(&cli_stdout, indent, long_list);
     if (explained)
-        out_wrapped(&standard_output, indent, explained);
+        outbuf_wrapped(&cli_stdout, indent, explained);
     if (lack)
-        out_wrapped(&standard_output, indent, lack);
+        outbuf_wrapped(&cli_stdout, indent, lack);
     term_domain_free(&domain);
 }
 
 static void show_terms(const struct pmu *pmu)
 {
-    struct event_config defaults = default_config(pmu);
+    struct event_config defaults = list_default_config(pmu);
     int width = 0;
 
     if (pmu->family)
-        out_line(&standard_output, "  default config: %#" PRIx64, defaults.words[0]);
+        outbuf_line(&cli_stdout, "  default config: %#" PRIx64, defaults.words[0]);
     if (defaults.period)
-        out_line(&standard_output, "  default period: %" PRIu64, defaults.period);
+        outbuf_line(&cli_stdout, "  default period: %" PRIu64, defaults.period);
     if (defaults.formats.count)
-        out_text(&standard_output, "\nTerms:\n");
+        outbuf_text(&cli_stdout, "\nTerms:\n");
     array_each (format, &defaults.formats)
         width = MAX(width, (int)strnlen(format->name, 30));
     array_each (format, &defaults.formats)
@@ -106,7 +97,7 @@ static void show_terms(const struct pmu *pmu)
     for (const struct term_rule *rule = pmu->family ? pmu->family->terms : NULL; rule && rule->name;
          rule++) {
         if (rule->outside_attr)
-            out_line(&standard_output, "  %-*s  %s", width, rule->name, rule->meaning);
+            outbuf_line(&cli_stdout, "  %-*s  %s", width, rule->name, rule->meaning);
     }
     event_config_free(&defaults);
 }
@@ -116,11 +107,11 @@ static void show_caps(const struct pmu *pmu)
     string_list names = pmu_cap_names(pmu);
 
     if (names.count)
-        out_text(&standard_output, "\nCaps:\n");
+        outbuf_text(&cli_stdout, "\nCaps:\n");
     array_each (name, &names) {
         AUTO_FREE char *value = sysfs_read(pmu->sysfs, "%s/caps/%s", pmu->name, *name);
 
-        out_line(&standard_output, "  %-24s %s", *name, text_or(value, "(unreadable)"));
+        outbuf_line(&cli_stdout, "  %-24s %s", *name, value ?: "(unreadable)");
     }
     string_list_free(&names);
 }
@@ -136,7 +127,7 @@ static char *event_notes(const struct pmu_event *event)
     if (event->per_package)
         text_join(&notes, ", ", "per package");
     if (event->snapshot)
-        text_join(&notes, ", ", "a level, not a total");
+        text_join(&notes, ", ", "a current value, not a running total");
     array_each (parameter, &event->parameters)
         text_join(&notes, ", ", "needs %s", *parameter);
     return notes;
@@ -147,13 +138,13 @@ static void show_events(const struct pmu *pmu)
     pmu_event_list events = pmu_events(pmu);
 
     if (events.count)
-        out_text(&standard_output, "\nEvents:\n");
+        outbuf_text(&cli_stdout, "\nEvents:\n");
     array_each (event, &events) {
         AUTO_FREE char *notes = event_notes(event);
 
-        out_line(&standard_output, "  %-28s %s", event->name, event->terms);
+        outbuf_line(&cli_stdout, "  %-28s %s", event->name, event->terms);
         if (notes)
-            out_wrapped(&standard_output, 31, notes);
+            outbuf_wrapped(&cli_stdout, 31, notes);
     }
     pmu_event_list_free(&events);
 }
@@ -163,13 +154,13 @@ void list_details(const pmu_list *pmus, bool fold)
     for (size_t first = 0, count; first < pmus->count; first += count) {
         const struct pmu *pmu = pmus->items[first];
 
-        count = siblings_at(pmus, first, fold);
+        count = list_count_siblings(pmus, first, fold);
         if (first)
-            out_text(&standard_output, "\n");
+            outbuf_text(&cli_stdout, "\n");
         show_identity(pmu);
         if (count > 1)
-            out_line(&standard_output, "  first of %zu, up to %s; --all shows each", count,
-                     pmus->items[first + count - 1]->name);
+            outbuf_line(&cli_stdout, "  first of %zu, up to %s; --all shows each", count,
+                        pmus->items[first + count - 1]->name);
         show_terms(pmu);
         show_caps(pmu);
         show_events(pmu);

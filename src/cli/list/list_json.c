@@ -31,7 +31,7 @@ static void write_term(struct json *json, const struct event_config *defaults,
 
 static void write_terms(struct json *json, const struct pmu *pmu)
 {
-    struct event_config defaults = default_config(pmu);
+    struct event_config defaults = list_default_config(pmu);
 
     json_hex(json, "default_config", defaults.words[0]);
     json_open_array(json, "terms");
@@ -80,12 +80,15 @@ static void write_events(struct json *json, const struct pmu *pmu)
 
 static void write_pmu(struct json *json, const struct pmu *pmu, bool with_details)
 {
-    AUTO_FREE char *cpus = pmu_cpus_text(pmu);
+    AUTO_FREE char *cpus = list_cpus_text(pmu);
     AUTO_FREE char *alias = pmu_read(pmu, "alias");
 
     json_open_object(json, NULL);
     json_string(json, "name", pmu->name);
-    json_number(json, "type", pmu->type);
+    if (pmu->has_type)
+        json_number(json, "type", pmu->type);
+    else
+        json_string(json, "type", NULL);
     json_bool(json, "core", pmu->core);
     json_bool(json, "aux", pmu->aux);
     json_string(json, "family", pmu->family ? pmu->family->name : NULL);
@@ -112,7 +115,7 @@ static void write_group(struct json *json, const pmu_list *pmus, bool built_in, 
 
 void list_json(const pmu_list *pmus, bool with_details)
 {
-    struct json json = json_document(&standard_output);
+    struct json json = json_document(&cli_stdout);
 
     write_group(&json, pmus, false, with_details);
     write_group(&json, pmus, true, with_details);

@@ -1,4 +1,4 @@
-/* auxcap list --profiles: those that are found by name, and whether each works on the machine. */
+/* auxcap list --profiles: the profiles that have a name, and whether each works on the machine. */
 #include "src/cli/list/list.h"
 
 #include "config/profile.h"
@@ -25,9 +25,9 @@ static void show_profile(struct machine *machine, const char *name, struct json 
     if (request_add_profile(&request, name, &problems))
         plan_build(&plan, &request, machine, &problems);
 
-    AUTO_FREE char *purpose = profile_purpose(request.profile);
+    AUTO_FREE char *purpose = profile_purpose(name);
     const char *error = first_error(&problems);
-    const char *source = plan.events.count ? planned_pmu_name(plan.events.items) : NULL;
+    const char *source = plan.events.count ? planned_event_pmu_name(plan.events.items) : NULL;
     if (json) {
         json_open_object(json, NULL);
         json_string(json, "name", name);
@@ -38,11 +38,11 @@ static void show_profile(struct machine *machine, const char *name, struct json 
         json_string(json, "problem", error);
         json_close_object(json);
     } else {
-        out_line(&standard_output, "%-15s %-4s %s", name, error ? "no" : "yes", purpose);
+        outbuf_line(&cli_stdout, "%-15s %-4s %s", name, error ? "no" : "yes", purpose);
         if (error)
-            out_line(&standard_output, "%21s%.*s", "", (int)first_sentence_length(error), error);
+            outbuf_line(&cli_stdout, "%21s%.*s", "", (int)text_first_sentence_length(error), error);
         else
-            out_line(&standard_output, "%21swith %s", "", text_or(source, "its events"));
+            outbuf_line(&cli_stdout, "%21swith %s", "", source ?: "its events");
     }
     plan_free(&plan);
     request_free(&request);
@@ -55,7 +55,7 @@ void list_profiles(struct machine *machine, bool as_json)
     struct json json = {0};
 
     if (as_json) {
-        json = json_document(&standard_output);
+        json = json_document(&cli_stdout);
         json_open_array(&json, "profiles");
     }
     array_each (name, &names)

@@ -1,32 +1,45 @@
-/* auxcap record: captures, then takes a quick look. All its own text goes to standard error. */
+/*
+ * auxcap record: records, then prints a summary. All of auxcap's own text goes to standard error.
+ */
 #include "pmu/base/text.h"
 #include "src/capture/capture.h"
 #include "src/capture/child.h"
+#include "src/cli/check/print_attrs.h"
 #include "src/cli/record/final_summary.h"
-#include "src/cli/request_arguments.h"
 #include "src/cli/record/status_line.h"
+#include "src/cli/request_arguments.h"
 
-static int capture(struct plan *plan, const struct record_options *options,
+#include <unistd.h>
+
+static int capture(const struct plan *plan, const struct record_options *options,
                    const struct arguments *arguments, struct problems *problems)
 {
     const struct capture_job job = {
         .plan = plan,
         .command = arguments->operands,
-        .output = text_or(option_value(arguments, "--output"), DEFAULT_FILE),
+        .output = cli_option_value(arguments, "--output") ?: DEFAULT_FILE,
         .argv = arguments->argv,
-        .view = &terminal_view,
+        .view = &status_line_view,
     };
 
-    if (is_given(plan->chosen_section) && !options->quiet.on)
-        out_line(&standard_error, "auxcap: tracing with %s (%s:%u)", plan->family->name,
-                 plan->chosen_section.file, plan->chosen_section.line);
+    if (options->verbose.on)
+        print_attrs(plan, &cli_stderr);
+    if (option_is_given(plan->chosen_section) && !options->quiet.on)
+        outbuf_line(&cli_stderr, "auxcap: tracing with %s (%s:%u)", plan->family->name,
+                    plan->chosen_section.file, plan->chosen_section.line);
 
-    const struct capture_result result = capture_run(&job, problems);
-    show_problems(problems);
-    if (result.file)
-        take_a_look(result.file, options);
+    struct capture_result result = capture_run(&job, problems);
+    cli_show_problems(problems);
+
+    bool is_good = false;
+    if (result.file) {
+        is_good = final_summary_print(result.file, result.fd, &result.parts, options,
+                                      cli_option_value(arguments, "--json"));
+        close(result.fd);
+    }
     free(result.file);
-    return result.status;
+    string_list_free(&result.parts);
+    return result.status || is_good || !options->strict.on ? result.status : STATUS_NOT_GOOD;
 }
 
 static int run(const struct arguments *arguments)
@@ -41,17 +54,17 @@ static int run(const struct arguments *arguments)
         machine = machine_open(NULL, &problems);
         plan_build(&plan, &request, machine, &problems);
     }
-    const bool to_pipe = same_text(text_or(option_value(arguments, "--output"), ""), "-");
-
     if (!problems.errors && !arguments->operands[0] && plan.target.kind == TARGET_COMMAND)
-        usage_error(&record_command, "record needs a command to run, as in auxcap record -- "
-                                     "COMMAND; or --pid, -t, -a or -C");
-    else if (to_pipe && (request.options.split.on || request.options.kcore.on))
-        usage_error(&record_command,
-                    "--split and --kcore write several files, and so cannot go with -o -");
+        cli_usage_error(&record_command, "record needs a command to run, as in auxcap record -- "
+                                         "COMMAND; or --pid, -t, -a or -C");
+    else if (streq(cli_option_value(arguments, "--output") ?: "", "-") &&
+             (request.options.strict.on || cli_option_value(arguments, "--json")))
+        cli_usage_error(&record_command,
+                        "--json and --strict read the recording again, and so cannot be used with "
+                        "-o -. Pass the pipe to \"auxcap summary -\" instead");
     else if (!problems.errors)
         status = capture(&plan, &request.options, arguments, &problems);
-    show_problems(&problems);
+    cli_show_problems(&problems);
     plan_free(&plan);
     machine_close(machine);
     request_free(&request);
@@ -61,12 +74,11 @@ static int run(const struct arguments *arguments)
 const struct command record_command = {
     .name = "record",
     .operands = "[-- COMMAND...]",
-    .summary = "Record trace into a perf.data file, then take a quick look",
+    .summary = "Record trace into a perf.data file, then print a summary",
     .options =
         (const struct cli_option[]){
             REQUEST_OPTIONS,
-            {"--output", 'o', "FILE",
-             "where to record (" DEFAULT_FILE " unless told; - for a pipe)"},
+            {"--json", 0, NULL, "write the summary as JSON, to standard output"},
             {0},
         },
     .takes_record_options = true,

@@ -1,3 +1,4 @@
+/* Draws the status line on the terminal, and prints messages without overwriting it. */
 #include "src/cli/record/status_line.h"
 
 #include "pmu/base/text.h"
@@ -10,33 +11,32 @@
 enum { QUIET_START_MS = 1000, RATE_INTERVAL_MS = 1000 };
 
 static struct {
-    int width; /* of what is on the screen */
+    int width; /* of the text that is on the screen */
     struct capture_status earlier;
     uint64_t bytes_per_second;
 } line;
 
 static bool has_the_terminal(void)
 {
-    return tcgetpgrp(standard_error.fd) == getpgrp() &&
-           !same_text(text_or(getenv("TERM"), "dumb"), "dumb");
+    return tcgetpgrp(cli_stderr.fd) == getpgrp() && !streq(getenv("TERM") ?: "dumb", "dumb");
 }
 
-/* At the right edge, and with the cursor put back, so as to spoil nothing that a command prints. */
+/* Draws at the right edge and restores the cursor, so that the command's output stays intact. */
 static void draw(const char *text)
 {
     struct winsize size = {0};
     const int length = (int)strlen(text);
     const int width = length > line.width ? length : line.width;
 
-    ioctl(standard_error.fd, TIOCGWINSZ, &size);
+    ioctl(cli_stderr.fd, TIOCGWINSZ, &size);
 
     const int column = (size.ws_col ? size.ws_col : 80) - width;
     if (!width || column < 1)
         return;
 
     AUTO_FREE char *bytes = xasprintf("\0337\033[%dG%*s\0338", column, width, text);
-    out_text(&standard_error, bytes);
-    out_flush(&standard_error);
+    outbuf_text(&cli_stderr, bytes);
+    outbuf_flush(&cli_stderr);
     line.width = length;
 }
 
@@ -50,17 +50,18 @@ static void update_rate(const struct capture_status *status)
     }
 }
 
-static char *describe(const struct capture_status *status)
+static char *format_status(const struct capture_status *status)
 {
     const uint64_t seconds = status->elapsed_ms / 1000;
     char *text = xasprintf("[%" PRIu64 ":%02" PRIu64 "  %s  %s/s", seconds / 60, seconds % 60,
-                           size_text(status->bytes).text, size_text(line.bytes_per_second).text);
+                           number_size_text(status->bytes).text,
+                           number_size_text(line.bytes_per_second).text);
 
     if (status->snapshots)
         text_append(&text, "  %" PRIu64 " snapshot%s", status->snapshots,
-                    plural(status->snapshots));
+                    text_plural(status->snapshots));
     if (status->gaps)
-        text_append(&text, "  %" PRIu64 " gap%s", status->gaps, plural(status->gaps));
+        text_append(&text, "  %" PRIu64 " gap%s", status->gaps, text_plural(status->gaps));
     if (status->lost_records)
         text_append(&text, "  %" PRIu64 " lost", status->lost_records);
     text_append(&text, "%s%s]", status->gaps || status->lost_records ? "" : "  no loss",
@@ -75,7 +76,7 @@ static void show_status(const struct capture_status *status, const struct record
     } else if (!options->quiet.on && status->elapsed_ms >= QUIET_START_MS && has_the_terminal()) {
         update_rate(status);
 
-        AUTO_FREE char *text = describe(status);
+        AUTO_FREE char *text = format_status(status);
         draw(text);
     }
 }
@@ -84,8 +85,9 @@ static void show_file(const char *name, unsigned number, const struct record_opt
 {
     if (!options->quiet.on) {
         draw("");
-        out_line(&standard_error, "auxcap: snapshot %u is in %s", number, name);
-        out_flush(&standard_error);
+        outbuf_line(&cli_stderr, "auxcap: %s %u is in %s",
+                    options->switch_output.on ? "part" : "snapshot", number, name);
+        outbuf_flush(&cli_stderr);
     }
 }
 
@@ -93,7 +95,7 @@ static void show_problems_above(struct problems *problems)
 {
     if (problems->list.count)
         draw("");
-    show_problems(problems);
+    cli_show_problems(problems);
 }
 
-const struct capture_view terminal_view = {show_problems_above, show_status, show_file};
+const struct capture_view status_line_view = {show_problems_above, show_status, show_file};

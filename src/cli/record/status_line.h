@@ -3,4 +3,4 @@
 
 #include "src/capture/capture.h"
 
-extern const struct capture_view terminal_view;
+extern const struct capture_view status_line_view;

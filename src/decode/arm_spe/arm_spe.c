@@ -1,4 +1,5 @@
-/* Arm SPE packets, in the words of perf 6.12. */
+/* Parses Arm SPE packets, and writes them as perf 6.12 does. */
+#include "pmu/base/perf_abi.h"
 #include "src/decode/arm_spe/spe.h"
 #include "src/decode/dump_line.h"
 
@@ -12,9 +13,9 @@ static const char *const kind_names[] = {
 };
 /* clang-format on */
 
-enum { BYTE_COLUMNS = 16 };
+enum { BYTE_COLUMNS = 16, LONGEST_NAME = 80 };
 
-/* A word of a packet's text, for a payload that has `value` in the bits of `mask`. */
+/* A word in a packet's text. The word is printed if (payload & mask) == value. */
 struct word {
     uint32_t mask;
     uint32_t value;
@@ -26,7 +27,7 @@ struct word {
         1U << (position), 1U << (position), text \
     }
 
-static const char vector_length[] = "EVLEN"; /* the one word that a number follows */
+static const char vector_length[] = "EVLEN"; /* the only word that is followed by a number */
 
 /* clang-format off */
 static const struct word event_words[] = {
@@ -49,43 +50,43 @@ static const struct word branch_words[] = {
 };
 /* clang-format on */
 
-static const struct word *const words_by_kind[OP_TYPE + 1] = {
-    [EV] = event_words,  [OTHER] = other_words, [SVE_OTHER] = sve_words,
-    [LD] = memory_words, [ST] = memory_words,   [BRANCH] = branch_words,
+static const struct word *const words_by_kind[SPE_OP_TYPE + 1] = {
+    [SPE_EV] = event_words,  [SPE_OTHER] = other_words, [SPE_SVE_OTHER] = sve_words,
+    [SPE_LD] = memory_words, [SPE_ST] = memory_words,   [SPE_BRANCH] = branch_words,
 };
 
 static const char *const counter_names[] = {"TOT", "ISSUE", "XLAT"};
 
-/* Address and counter packets are the two that can follow an extended header. */
+/* Only address and counter packets can have an extended header. */
 static uint8_t indexed_kind(uint8_t header, unsigned index)
 {
     if ((header & 0xf8) == 0x98)
-        return LAT;
+        return SPE_LAT;
     if ((header & 0xf8) == 0xb0)
-        return index <= PBT - PC ? (uint8_t)(PC + index) : ADDR;
+        return index <= SPE_PBT - SPE_PC ? (uint8_t)(SPE_PC + index) : SPE_ADDR;
     return PACKET_BAD;
 }
 
 static uint8_t operation_kind(unsigned class, uint8_t payload)
 {
-    const uint8_t kinds[] = {(payload & 0x89) == 0x08 ? SVE_OTHER : OTHER, payload & 1 ? ST : LD,
-                             BRANCH, OP_TYPE};
+    const uint8_t kinds[] = {(payload & SPE_SVE_MASK) == SPE_SVE_VALUE ? SPE_SVE_OTHER : SPE_OTHER,
+                             payload & 1 ? SPE_ST : SPE_LD, SPE_BRANCH, SPE_OP_TYPE};
 
     return kinds[class];
 }
 
-/* Sets the kind, and in `form` the index or class. */
+/* Sets packet->kind, and stores the header's index or class in packet->form. */
 static void read_short_header(const uint8_t *bytes, size_t size, struct packet *packet)
 {
     const uint8_t header = bytes[0];
 
     packet->form = header & 3;
     if (header == 0x71)
-        packet->kind = TS;
+        packet->kind = SPE_TS;
     else if ((header & 0xce) == 0x42)
-        packet->kind = header & 1 ? DATA_SOURCE : EV;
+        packet->kind = header & 1 ? SPE_DATA_SOURCE : SPE_EV;
     else if ((header & 0xfc) == 0x64)
-        packet->kind = CONTEXT;
+        packet->kind = SPE_CONTEXT;
     else if ((header & 0xfc) == 0x48)
         packet->kind = operation_kind(packet->form, size > 1 ? bytes[1] : 0);
     else
@@ -95,7 +96,7 @@ static void read_short_header(const uint8_t *bytes, size_t size, struct packet *
 static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t position,
                  struct packet *packet)
 {
-    const unsigned header_size = is_extended(bytes[0]) ? 2 : 1;
+    const unsigned header_size = spe_is_extended(bytes[0]) ? 2 : 1;
 
     (void)state;
     if (size < header_size)
@@ -113,12 +114,12 @@ static bool next(void *state, const uint8_t *bytes, size_t size, uint64_t positi
         packet->form = (uint8_t)((bytes[0] & 3) << 3 | (header & 7));
         packet->kind = indexed_kind(header, packet->form);
     } else if (header == 0x01) {
-        *packet = (struct packet){.kind = END, .size = 1};
+        *packet = (struct packet){.kind = SPE_END, .size = 1};
     } else {
         read_short_header(bytes, size, packet);
     }
     if (packet->kind == PACKET_BAD)
-        set_bad_packet(packet);
+        packet_set_bad(packet);
     return packet->size <= size;
 }
 
@@ -142,23 +143,23 @@ static inline char *write_labelled(char *out, const char *label, uint64_t value)
 static inline char *write_payload(char *out, const struct packet *packet, uint64_t payload)
 {
     switch (packet->kind) {
-    case TS:
-    case DATA_SOURCE:
+    case SPE_TS:
+    case SPE_DATA_SOURCE:
         return write_signed(out, (int64_t)payload);
-    case CONTEXT:
+    case SPE_CONTEXT:
         return write_labelled(write_0x(out, payload), " el", packet->form + 1U);
-    case LAT:
+    case SPE_LAT:
         out = write_text(write_decimal(out, payload), " ");
         return write_text(out, packet->form < COUNT_OF(counter_names) ? counter_names[packet->form]
                                                                       : "");
-    case VA:
+    case SPE_VA:
         return write_0x(out, payload);
-    case PA:
+    case SPE_PA:
         out = write_labelled(write_0x(out, bits(payload, 55, 0)), " ns=", bits(payload, 63, 63));
         out = write_labelled(out, " ch=", bits(payload, 62, 62));
         return write_hex(write_text(out, " pat="), bits(payload, 59, 56), 1);
-    case ADDR:
-    case OP_TYPE:
+    case SPE_ADDR:
+    case SPE_OP_TYPE:
         return write_text(write_labelled(write_0x(out, payload), " (", packet->form), ")");
     default:
         out = write_labelled(write_0x(out, bits(payload, 55, 0)), " el", bits(payload, 62, 61));
@@ -168,7 +169,7 @@ static inline char *write_payload(char *out, const struct packet *packet, uint64
 
 static char *write_name(char *out, const struct packet *packet)
 {
-    out = write_packet_bytes(out, packet, BYTE_COLUMNS);
+    out = dump_write_bytes(out, packet, BYTE_COLUMNS);
     return write_text(out, packet->kind == PACKET_BAD ? "Bad packet!" : kind_names[packet->kind]);
 }
 
@@ -176,77 +177,92 @@ static inline char *write_rest(char *out, const struct packet *packet, uint64_t 
 {
     if (words_by_kind[packet->kind])
         out = write_words(out, words_by_kind[packet->kind], payload);
-    else if (packet->kind > END)
+    else if (packet->kind > SPE_END)
         out = write_payload(write_text(out, " "), packet, payload);
     return write_text(out, "\n");
 }
 
 static char *write_line(char *out, const struct packet *packet)
 {
-    return write_rest(write_name(out, packet), packet, payload_of(packet));
+    return write_rest(write_name(out, packet), packet, spe_payload(packet));
 }
 
-/* For each header that stands alone; for the others the size is 0. */
-static struct quick_line {
-    struct line_form form; /* up to the name */
+/* Indexed by a one-byte header. packet.size is 0 for an extended or invalid header. */
+static struct fast_line {
+    struct line_template text; /* the line up to the end of the packet's name */
     struct packet packet;
-} quick_lines[256];
+} fast_lines[256];
 
 static void prepare_list(void)
 {
-    for (unsigned header = 0; header < COUNT_OF(quick_lines); header++) {
+    for (unsigned header = 0; header < COUNT_OF(fast_lines); header++) {
         const uint8_t bytes[BYTE_COLUMNS] = {(uint8_t)header};
         char line[PACKET_TEXT_LIMIT];
         struct packet packet;
 
         next(NULL, bytes, sizeof bytes, 0, &packet);
-        if (is_extended(bytes[0]) || packet.kind == PACKET_BAD)
+        if (spe_is_extended(bytes[0]) || packet.kind == PACKET_BAD)
             continue;
-        quick_lines[header].packet = packet;
+        fast_lines[header].packet = packet;
         packet.bytes = bytes;
-        quick_lines[header].form = line_form_of(line, write_name(line, &packet));
+        fast_lines[header].text = line_template_of(line, write_name(line, &packet));
     }
 }
 
-static __attribute__((noinline)) struct line_form make_form(const uint8_t *bytes, size_t size)
+/* Writes the line of a packet with a one-byte header, or of a run of padding. */
+static __attribute__((noinline)) char *write_uncached(char *line, const uint8_t *bytes, size_t size,
+                                                      uint64_t offset)
 {
-    char line[PACKET_TEXT_LIMIT];
+    const struct fast_line *fast = &fast_lines[bytes[0]];
     struct packet packet = {0};
 
+    if (fast->packet.kind > SPE_END && fast->packet.kind < SPE_OTHER) {
+        char *out = line_template_write(line, &fast->text, LONGEST_NAME, offset);
+
+        dump_put_payload(line, bytes, size);
+        return write_rest(out, &fast->packet,
+                          decode_low_bytes(decode_load_word(bytes + 1), size - 1));
+    }
     next(NULL, bytes, size, 0, &packet);
     packet.bytes = bytes;
+    packet.offset = offset;
     packet.padding = (uint32_t)size - packet.size;
-    return line_form_of(line, write_line(line, &packet));
+    return write_line(line, &packet);
 }
 
-/* Short packets and runs of padding keep coming again. NULL if the line is too long to keep. */
-static inline const struct line_form *recall_line(struct line_memo *memo, const uint8_t *bytes,
-                                                  size_t size)
+/* Short packets, events and runs of padding repeat often. `key` must tell the whole line. */
+static inline char *write_cached(struct line_cache *cache, uint64_t key, char *line,
+                                 const uint8_t *bytes, size_t size, uint64_t offset)
 {
-    const uint64_t key = low_bytes(load_word(bytes), bytes[0] ? size : 1) << 8 | size;
-    const size_t slot = slot_of(key, MEMO_BITS);
+    const size_t slot = hash_bucket(key, LINE_CACHE_BITS);
+    struct line_template *cached = &cache->lines[slot];
 
-    if (memo->keys[slot] != key) {
-        memo->keys[slot] = key;
-        memo->forms[slot] = make_form(bytes, size);
+    if (cache->keys[slot] == key)
+        return line_template_write(line, cached, sizeof *cached, offset);
+
+    char *end = write_uncached(line, bytes, size, offset);
+    if ((size_t)(end - line) <= sizeof cached->text) {
+        cache->keys[slot] = key;
+        memcpy(cached->text, line, sizeof cached->text);
+        cached->length = (uint8_t)(end - line);
     }
-    return memo->forms[slot].length ? &memo->forms[slot] : NULL;
+    return end;
 }
 
 static size_t padding_size(const uint8_t *bytes)
 {
-    const uint64_t first = load_word(bytes), second = load_word(bytes + 8);
+    const uint64_t first = decode_load_word(bytes), second = decode_load_word(bytes + 8);
 
     return first    ? (size_t)__builtin_ctzll(first) / 8
            : second ? 8 + (size_t)__builtin_ctzll(second) / 8
                     : BYTE_COLUMNS;
 }
 
-static size_t list(void *state, const struct stretch *stretch, struct listing *listing)
+static size_t list(void *state, const struct byte_range *range, struct dump_listing *listing)
 {
-    enum { LONG_SIZE = 9, LONGEST_NAME = 80 };
+    enum { LONG_SIZE = 9, KEY_PAYLOAD_BITS = 48 };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const struct stretch part = *stretch;
+    const struct byte_range part = *range;
     char *out = listing->out;
     size_t at = 0;
 
@@ -254,106 +270,153 @@ static size_t list(void *state, const struct stretch *stretch, struct listing *l
     pthread_once(&once, prepare_list);
     for (size_t size; at < part.starts; at += size) {
         const uint8_t *bytes = part.bytes + at;
-        const struct quick_line *quick = &quick_lines[bytes[0]];
+        const struct fast_line *fast = &fast_lines[bytes[0]];
         char *line = out;
 
-        size = bytes[0] ? quick->packet.size : padding_size(bytes);
-        if (size == LONG_SIZE && bytes[0] && quick->packet.kind != EV) {
-            out = write_line_form(line, &quick->form, LONGEST_NAME, part.offset + at);
-            put_line_payload(line, bytes, LONG_SIZE);
-            out = write_rest(out, &quick->packet, load_word(bytes + 1));
-            continue;
-        }
-
-        const struct line_form *form = size && (size < LONG_SIZE || !bytes[0])
-                                           ? recall_line(&listing->memo, bytes, size)
-                                           : NULL;
-        if (!form)
+        size = bytes[0] ? fast->packet.size : padding_size(bytes);
+        if (!size)
             break;
-        out = write_line_form(line, form, sizeof *form, part.offset + at);
+
+        const uint64_t payload =
+            decode_low_bytes(decode_load_word(bytes + 1), bytes[0] ? size - 1 : 0);
+        if (size == LONG_SIZE && bytes[0] && fast->packet.kind != SPE_EV) {
+            out = line_template_write(line, &fast->text, LONGEST_NAME, part.offset + at);
+            dump_put_payload(line, bytes, LONG_SIZE);
+            out = write_rest(out, &fast->packet, payload);
+        } else if (payload >> KEY_PAYLOAD_BITS) {
+            out = write_uncached(line, bytes, size, part.offset + at);
+        } else {
+            out = write_cached(&listing->cache, payload << 16 | (uint64_t)bytes[0] << 8 | size,
+                               line, bytes, size, part.offset + at);
+        }
     }
     listing->out = out;
     return at;
 }
 
+static char *write_events(char *out, uint64_t events)
+{
+    char text[OPERATION_TEXT_LIMIT];
+    const size_t size = (size_t)(write_words(text, event_words, events) - text);
+
+    return size ? mempcpy(out, text + 1, size - 1) : out;
+}
+
 static char *write_heading(char *out, uint64_t size)
 {
-    return write_size_heading(out, "ARM SPE", size, true);
+    return dump_write_heading(out, "ARM SPE", size, true);
 }
 
 static size_t get_fields(const struct packet *packet, struct packet_field *fields)
 {
-    const uint64_t payload = payload_of(packet);
-    const enum kind kind = packet->kind;
+    const uint64_t payload = spe_payload(packet);
+    const enum spe_kind kind = packet->kind;
     size_t count = 0;
 
-    if (kind == END)
+    if (kind == SPE_END)
         return 0;
-    fields[count++] = hex_field("payload", payload);
+    fields[count++] = packet_field_hex("payload", payload);
     if (words_by_kind[kind]) {
         char text[sizeof fields->text];
         const char *end = write_words(text, words_by_kind[kind], payload);
 
-        fields[count++] = text_field("flags", text + 1, end > text ? (size_t)(end - text) - 1 : 0);
-    }
-    if (kind == LAT)
-        fields[count++] = decimal_field("cycles", payload);
-    if (kind == LAT || kind == CONTEXT || kind == ADDR || kind == OP_TYPE)
-        fields[count++] = decimal_field("index", packet->form);
-    if (kind >= PC && kind <= PBT)
         fields[count++] =
-            hex_field("address", kind == PA ? bits(payload, 55, 0) : full_address(payload));
-    if (kind == PC || kind == TGT || kind == PBT)
-        fields[count++] = decimal_field("el", bits(payload, 62, 61));
+            packet_field_text("flags", text + 1, end > text ? (size_t)(end - text) - 1 : 0);
+    }
+    if (kind == SPE_LAT)
+        fields[count++] = packet_field_decimal("cycles", payload);
+    if (kind == SPE_LAT || kind == SPE_CONTEXT || kind == SPE_ADDR || kind == SPE_OP_TYPE)
+        fields[count++] = packet_field_decimal("index", packet->form);
+    if (kind >= SPE_PC && kind <= SPE_PBT)
+        fields[count++] = packet_field_hex("address", kind == SPE_PA ? bits(payload, 55, 0)
+                                                                     : spe_full_address(payload));
+    if (kind == SPE_PC || kind == SPE_TGT || kind == SPE_PBT)
+        fields[count++] = packet_field_decimal("el", bits(payload, 62, 61));
     return count;
 }
 
-static void name_info(const word_list *words, struct info_word *names)
+static void name_info(const word_list *words, struct info_word_name *names)
 {
-    static const struct info_word version_1[] = {
+    static const struct info_word_name version_1[] = {
         {"PMU Type", false}, {"Per CPU mmaps", false}, {0}};
-    static const struct info_word header[] = {{"Header version", false},
-                                              {"Header size", false},
-                                              {"PMU Type", false},
-                                              {"CPU count", false},
-                                              {0}};
-    static const struct info_word block[] = {
+    static const struct info_word_name header[] = {{"Header version", false},
+                                                   {"Header size", false},
+                                                   {"PMU Type", false},
+                                                   {"CPU count", false},
+                                                   {0}};
+    static const struct info_word_name block[] = {
         {"Magic", true},     {"CPU", false},          {"Parameters", false},  {"MIDR", true},
         {"PMU Type", false}, {"Min interval", false}, {"Event filter", true}, {0}};
 
-    /* Version 1 has no version word, and is known by its length. */
+    /* Version 1 of the record has no version word, and is recognized by its length. */
     if (words->count <= 2) {
-        copy_info_names(version_1, names, words->count);
+        info_words_copy(version_1, names, words->count);
         return;
     }
-    copy_info_names(header, names, words->count);
+    info_words_copy(header, names, words->count);
     for (uint64_t at = words->items[1]; at >= 4 && at < words->count - 2;) {
         const uint64_t left = words->count - at;
         const uint64_t length = words->items[at + 2] < left - 3 ? 3 + words->items[at + 2] : left;
 
-        copy_info_names(block, names + at, length);
+        info_words_copy(block, names + at, (size_t)length);
         at += length;
     }
+}
+
+/* The driver reads the collision bit only when the buffer reaches its limit, and so misses some. */
+static const struct aux_cause aux_causes[] = {
+    {PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL, AUX_ALWAYS, AUX_GAP_AFTER, "partial",
+     "SPE stopped at a record that it could not write in full",
+     "Raise aux_size (-m ,SIZE), so that SPE reaches the buffer's limit less often; also see "
+     "dmesg"},
+    {PERF_AUX_FLAG_TRUNCATED, AUX_ALWAYS, AUX_GAP_AFTER, "buffer_full", "a trace buffer was full",
+     "Raise aux_size (-m ,SIZE) or the period (-c)"},
+    {PERF_AUX_FLAG_COLLISION, AUX_ALWAYS, AUX_LOSS_WITHIN, "collisions",
+     "samples collided and were dropped at least",
+     "Raise the period (-c). The driver does not count each collision, but the event "
+     "sample_collision does"},
+    {0},
+};
+
+static void read_info(struct trace_info *info)
+{
+    info->aux_causes = aux_causes;
+    spe_read_midrs(info);
 }
 
 const struct decoder arm_spe_decoder = {
     .name = "arm_spe",
     .title = "Arm SPE",
     .auxtrace_type = 4,
-    .kind_names = kind_names,
-    .roles = {.sync = "TS END"},
-    .topics = spe_topics,
-    .perf_command = "perf report",
+    .read_info = read_info,
     .name_info = name_info,
-    .write_heading = write_heading,
-    .write_line = write_line,
-    .get_fields = get_fields,
-    .longest_packet = BYTE_COLUMNS,
-    .state_size = sizeof(struct spe_state),
-    .next = next,
-    .find_sync = spe_find_sync,
-    .is_at_rest = spe_is_at_rest,
-    .glean = spe_glean,
-    .scan = spe_scan,
-    .list = list,
+    .operations =
+        &(const struct operation_ops){spe_add_to_operation, write_events, spe_write_source},
+    .packets =
+        {
+            .kind_names = kind_names,
+            .write_heading = write_heading,
+            .write_line = write_line,
+            .get_fields = get_fields,
+            .longest_packet = BYTE_COLUMNS,
+            .state_size = sizeof(struct spe_state),
+            .next = next,
+            .find_sync = spe_find_sync,
+            .at_record_boundary = spe_at_record_boundary,
+            .list = list,
+        },
+    .stats =
+        {
+            .roles = {.sync = "TS END"},
+            .padding_remedy =
+                "The driver pads the buffer whenever sampling restarts, so few samples "
+                "lie between restarts. Lower the period (-c), or filter out less",
+            .metrics = spe_metrics,
+            .collect = spe_collect,
+            .scan = spe_scan,
+        },
+    .exports =
+        {
+            .perf_command = "perf report",
+        },
 };

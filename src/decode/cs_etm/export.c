@@ -1,3 +1,4 @@
+/* Writes the .ini files of an OpenCSD snapshot: a core and a trace source for each CPU. */
 #include "src/decode/cs_etm/export.h"
 
 #include "pmu/base/number.h"
@@ -6,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Text that grows a line at a time. */
+/* A section of an .ini file, which is written to memory. */
 struct section {
     FILE *lines;
     char *text;
@@ -21,9 +22,9 @@ struct snapshot {
     struct tool_setup *setup;
 };
 
-static char *registers_text(const struct source *source, unsigned id)
+static char *registers_text(const struct etm_source *source, unsigned id)
 {
-    if (source->protocol == PROTOCOL_ETM3 || source->protocol == PROTOCOL_PTM)
+    if (source->protocol == ETM_PROTOCOL_ETM3 || source->protocol == ETM_PROTOCOL_PTM)
         return xasprintf("ETMCR=%#x\nETMCCER=%#x\nETMIDR=%#x\nETMTRACEIDR=%#x\n", source->control,
                          source->ccer, source->idr, id);
     return xasprintf("TRCCONFIGR=%#x\nTRCTRACEIDR=%#x\nTRCDEVARCH=%#x\n"
@@ -42,17 +43,17 @@ static void add_device(struct snapshot *snapshot, const char *name, const char *
                                              name, class, type, registers)};
 }
 
-/* A source can feed only one buffer, so a CPU is described once for each that it can reach. */
-static void add_source(struct snapshot *snapshot, const struct extract *buffer,
-                       const struct source *source, unsigned id)
+/* In a snapshot a source feeds only one buffer, so each buffer gets its own copy of the CPU. */
+static void add_source(struct snapshot *snapshot, const struct raw_file *buffer,
+                       const struct etm_source *source, unsigned id)
 {
-    static const char *const types[PROTOCOL_COUNT] = {"ETM3", "PTM1", "ETM4", "ETE"};
+    static const char *const types[ETM_PROTOCOL_COUNT] = {"ETM3", "PTM1", "ETM4", "ETE"};
     const int stem = (int)strcspn(buffer->name, ".");
     AUTO_FREE char *core = xasprintf("%.*s-core%" PRId32, stem, buffer->name, source->cpu);
     AUTO_FREE char *tracer = xasprintf("%.*s-tracer%" PRId32, stem, buffer->name, source->cpu);
     AUTO_FREE char *registers = registers_text(source, id);
-    const char *arch = source->protocol < PROTOCOL_ETM4 ? "ARMv7-A"
-                       : source->protocol == PROTOCOL_ETM4 && bits(source->idr1, 7, 4) < 4
+    const char *arch = source->protocol < ETM_PROTOCOL_ETM4 ? "ARMv7-A"
+                       : source->protocol == ETM_PROTOCOL_ETM4 && bits(source->idr1, 7, 4) < 4
                            ? "ARMv8-A"
                            : "ARM-AA64";
 
@@ -62,7 +63,7 @@ static void add_source(struct snapshot *snapshot, const struct extract *buffer,
     fprintf(snapshot->sections[CORES].lines, "%s=%s\n", core, tracer);
 }
 
-static void add_buffer(struct snapshot *snapshot, const struct extract *buffer, size_t number)
+static void add_buffer(struct snapshot *snapshot, const struct raw_file *buffer, size_t number)
 {
     fprintf(snapshot->sections[BUFFER_NAMES].lines, "%sbuffer%zu", number ? "," : "", number);
     fprintf(snapshot->sections[BUFFERS].lines, "[buffer%zu]\nname=%s\nfile=%s\nformat=%s\n\n",
@@ -88,8 +89,8 @@ static void add_indexes(struct snapshot *snapshot)
         free(sections[i].text);
 }
 
-void snapshot_describe(const source_list *sources, const struct id_map *maps,
-                       const extract_list *extracts, struct tool_setup *setup)
+void etm_export_snapshot(const etm_source_list *sources, const struct trace_id_map *maps,
+                         const raw_file_list *raw_files, struct tool_setup *setup)
 {
     struct snapshot snapshot = {.setup = setup};
 
@@ -100,10 +101,10 @@ void snapshot_describe(const source_list *sources, const struct id_map *maps,
         if (!section->lines)
             abort();
     }
-    array_each (buffer, extracts) {
-        const struct source *writer = source_of_raw(sources, buffer->cpu);
+    array_each (buffer, raw_files) {
+        const struct etm_source *writer = etm_source_of_raw(sources, buffer->cpu);
 
-        add_buffer(&snapshot, buffer, (size_t)(buffer - extracts->items));
+        add_buffer(&snapshot, buffer, (size_t)(buffer - raw_files->items));
         if (buffer->raw)
             add_source(&snapshot, buffer, writer, writer->trace_id);
         for (unsigned id = 0; id < TRACE_ID_LIMIT && !buffer->raw; id++) {
@@ -113,5 +114,5 @@ void snapshot_describe(const source_list *sources, const struct id_map *maps,
     }
     add_indexes(&snapshot);
     setup->command =
-        xasprintf("trc_pkt_lister -ss_dir . -src_name %s -logstdout", extracts->items[0].name);
+        xasprintf("trc_pkt_lister -ss_dir . -src_name %s -logstdout", raw_files->items[0].name);
 }

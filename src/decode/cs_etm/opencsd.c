@@ -1,18 +1,18 @@
+/* Sets up OpenCSD's packet processors, and caches the text that they produce. */
 #include "src/decode/cs_etm/opencsd.h"
 
 #include "pmu/base/lazy_library.h"
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
+#include "src/decode/cs_etm/opencsd_parts.h"
 
-#include <opencsd/c_api/opencsd_c_api.h>
-#include <pthread.h>
 #include <sys/param.h>
 
 enum {
-    KEPT_TEXT_LIMIT = 144,
-    KEPT_TEXT_BITS = 10,
+    CACHED_TEXT_LIMIT = 144,
+    TEXT_CACHE_BITS = 10,
     LINE_LIMIT = 1024,
-    TYPE_LIMIT = 0x800, /* above every packet type of every protocol */
+    TYPE_LIMIT = 0x800, /* greater than every packet type of every protocol */
 };
 
 #define FUNCTIONS(X)                  \
@@ -24,69 +24,70 @@ enum {
     X(ocsd_dt_process_data)           \
     X(ocsd_pkt_str)
 
-/* Not linked, because it and its C++ runtime would triple the start-up time of every command. */
+/*
+ * OpenCSD is loaded on demand: linking its C++ runtime would triple every command's start-up time.
+ */
 DEFINE_LIBRARY(FUNCTIONS)
 
-struct channel {
-    struct lister *lister;
-    const struct source *source;
+struct id_decoder {
+    struct opencsd_decoder *decoder;
+    const struct etm_source *source;
     uint8_t trace_id;
 };
 
-/* All that the text of an atom or a plain address depends on. It is all zeros for other packets. */
+/* The fields that determine the text of an atom or address packet. Zero for other packets. */
 struct text_key {
     uint64_t value;
     uint64_t form;
 };
 
-/* OpenCSD is slow to write text, and most packets keep coming again. */
-struct kept_text {
+/* OpenCSD formats text slowly and most packets repeat, so their text is cached. */
+struct cached_text {
     struct text_key key;
-    char text[KEPT_TEXT_LIMIT];
+    char text[CACHED_TEXT_LIMIT];
 };
 
-struct lister {
+struct opencsd_decoder {
     dcd_tree_handle_t tree;
     bool framed;
-    struct lister_options options;
-    struct lister_output output;
-    struct channel channels[TRACE_ID_LIMIT];
-    uint8_t kinds[PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
-    struct kept_text texts[];                  /* with lines, 2^KEPT_TEXT_BITS of them */
+    struct opencsd_options options;
+    struct opencsd_output output;
+    struct id_decoder by_id[TRACE_ID_LIMIT];
+    uint8_t kinds[ETM_PROTOCOL_COUNT][TYPE_LIMIT]; /* 0 until a packet of that type has been seen */
+    struct cached_text texts[]; /* 2^TEXT_CACHE_BITS entries if options.with_lines is set */
 };
 
-/* OpenCSD keeps a list of its trees, and formats numbers in a buffer that all threads share. */
-static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t opencsd_lock = PTHREAD_MUTEX_INITIALIZER;
 
-const char *lister_load(void)
+const char *opencsd_load(void)
 {
     static bool loaded;
     AUTO_FREE char *file = xasprintf("libopencsd_c_api.so.%d", OCSD_VER_MAJOR);
 
-    if (!loaded && load_library(file)) {
-        /* Or threads would race to store its last error. */
+    if (!loaded && load_library(file) && opencsd_load_follower(file)) {
+        /* Turn the error log off, or threads would race to store the last error. */
         library.ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0);
         loaded = true;
     }
     return loaded ? NULL : "the OpenCSD library (libopencsd_c_api) is not installed";
 }
 
-static const char *packet_text(const struct channel *channel, const void *packet, char *room,
-                               int size)
+static const char *packet_text(const struct id_decoder *id_decoder, const void *packet,
+                               char *buffer, int size)
 {
-    static const ocsd_trace_protocol_t protocols[PROTOCOL_COUNT] = {
+    static const ocsd_trace_protocol_t protocols[ETM_PROTOCOL_COUNT] = {
         OCSD_PROTOCOL_ETMV3, OCSD_PROTOCOL_PTM, OCSD_PROTOCOL_ETMV4I, OCSD_PROTOCOL_ETMV4I};
 
-    *room = '\0';
-    pthread_mutex_lock(&library_lock);
-    library.ocsd_pkt_str(protocols[channel->source->protocol], packet, room, size);
-    pthread_mutex_unlock(&library_lock);
-    return room;
+    *buffer = '\0';
+    pthread_mutex_lock(&opencsd_lock);
+    library.ocsd_pkt_str(protocols[id_decoder->source->protocol], packet, buffer, size);
+    pthread_mutex_unlock(&opencsd_lock);
+    return buffer;
 }
 
-static struct text_key key_of(const struct channel *channel, const ocsd_etmv4_i_pkt *packet)
+static struct text_key key_of(const struct id_decoder *id_decoder, const ocsd_etmv4_i_pkt *packet)
 {
-    if (channel->source->protocol < PROTOCOL_ETM4)
+    if (id_decoder->source->protocol < ETM_PROTOCOL_ETM4)
         return (struct text_key){0};
     if (packet->type >= ETM4_PKT_I_ATOM_F6 && packet->type <= UINT8_MAX)
         return (struct text_key){packet->atom.En_bits,
@@ -101,93 +102,91 @@ static struct text_key key_of(const struct channel *channel, const ocsd_etmv4_i_
                                                      packet->type};
 }
 
-static const char *recall_text(const struct channel *channel, const void *packet, char *room)
+static const char *cached_packet_text(const struct id_decoder *id_decoder, const void *packet,
+                                      char *buffer)
 {
-    const struct text_key key = key_of(channel, packet);
+    const struct text_key key = key_of(id_decoder, packet);
 
-    if (!key.form || !channel->lister->options.with_lines)
-        return packet_text(channel, packet, room, LINE_LIMIT);
+    if (!key.form || !id_decoder->decoder->options.with_lines)
+        return packet_text(id_decoder, packet, buffer, LINE_LIMIT);
 
-    const size_t slot = slot_of(key.value ^ key.form << 24, KEPT_TEXT_BITS);
-    struct kept_text *kept = &channel->lister->texts[slot];
-    if (kept->key.form != key.form || kept->key.value != key.value)
-        packet_text(channel, packet, kept->text, sizeof kept->text);
-    kept->key = key;
-    return kept->text;
+    const size_t slot = hash_bucket(key.value ^ key.form << 24, TEXT_CACHE_BITS);
+    struct cached_text *cached = &id_decoder->decoder->texts[slot];
+    if (cached->key.form != key.form || cached->key.value != key.value)
+        packet_text(id_decoder, packet, cached->text, sizeof cached->text);
+    cached->key = key;
+    return cached->text;
 }
 
-/* Every protocol's packet starts with its type. */
+/* The packet struct of every protocol starts with the packet's type. */
 static unsigned type_of(const void *packet)
 {
     return *(const unsigned *)packet;
 }
 
-static bool is_unsynced(const struct channel *channel, const void *packet)
+static bool is_unsynced(const struct id_decoder *id_decoder, const void *packet)
 {
-    static const unsigned types[PROTOCOL_COUNT] = {ETM3_PKT_NOTSYNC, PTM_PKT_NOTSYNC,
-                                                   ETM4_PKT_I_NOTSYNC, ETM4_PKT_I_NOTSYNC};
+    static const unsigned types[ETM_PROTOCOL_COUNT] = {ETM3_PKT_NOTSYNC, PTM_PKT_NOTSYNC,
+                                                       ETM4_PKT_I_NOTSYNC, ETM4_PKT_I_NOTSYNC};
 
-    return type_of(packet) == types[channel->source->protocol];
+    return type_of(packet) == types[id_decoder->source->protocol];
 }
 
-/* Only a monitor is told a packet's size. */
-static void watch_bytes(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
-                        const void *packet, uint32_t size, const uint8_t *bytes)
+/* Counts unsynchronized bytes. Only OpenCSD's monitor callback gets the size of a packet. */
+static void monitor_packet(const void *context, ocsd_datapath_op_t operation,
+                           ocsd_trc_index_t index, const void *packet, uint32_t size,
+                           const uint8_t *bytes)
 {
-    const struct channel *channel = context;
+    const struct id_decoder *id_decoder = context;
 
     (void)index, (void)bytes;
-    if (operation == OCSD_OP_DATA && is_unsynced(channel, packet))
-        channel->lister->output.skip(channel->lister->output.context, size);
+    if (operation == OCSD_OP_DATA && is_unsynced(id_decoder, packet))
+        id_decoder->decoder->output.skip(id_decoder->decoder->output.context, size);
 }
 
 static ocsd_datapath_resp_t take_packet(const void *context, ocsd_datapath_op_t operation,
                                         ocsd_trc_index_t index, const void *packet)
 {
-    const struct channel *channel = context;
-    struct lister *lister = channel->lister;
-    char room[LINE_LIMIT];
+    const struct id_decoder *id_decoder = context;
+    struct opencsd_decoder *decoder = id_decoder->decoder;
+    char buffer[LINE_LIMIT];
     const char *text = NULL;
 
     if (operation != OCSD_OP_DATA ||
-        (lister->options.skips_unsynced && is_unsynced(channel, packet)))
+        (decoder->options.skips_unsynced && is_unsynced(id_decoder, packet)))
         return OCSD_RESP_CONT;
 
-    uint8_t *kind = &lister->kinds[channel->source->protocol][type_of(packet) % TYPE_LIMIT];
-    if (lister->options.with_lines || !*kind)
-        text = recall_text(channel, packet, room);
+    uint8_t *kind = &decoder->kinds[id_decoder->source->protocol][type_of(packet) % TYPE_LIMIT];
+    if (decoder->options.with_lines || !*kind)
+        text = cached_packet_text(id_decoder, packet, buffer);
     if (!*kind)
-        *kind = lister->output.kind_of(lister->output.context, text, strcspn(text, " :["));
-    lister->output.packet(lister->output.context,
-                          &(struct listed_packet){channel->source, *kind, channel->trace_id, index,
-                                                  lister->options.with_lines ? text : NULL});
+        *kind = decoder->output.kind_of(decoder->output.context, text, strcspn(text, " :["));
+    decoder->output.packet(decoder->output.context,
+                           &(struct opencsd_packet){id_decoder->source, *kind, id_decoder->trace_id,
+                                                    index,
+                                                    decoder->options.with_lines ? text : NULL});
     return OCSD_RESP_CONT;
 }
 
-union decoder_config {
-    ocsd_etmv3_cfg etm3; /* PTM's is laid out alike */
-    ocsd_etmv4_cfg etm4;
-};
-
 /*
- * OpenCSD 1.3 gives no callback for ETE's packets. It reads them with its ETMv4 processor, though,
- * and that does the same when it finds ETE's version where ETMv4 has its own.
+ * OpenCSD 1.3 has no packet callback for ETE. Its ETMv4 packet processor also parses ETE, if
+ * TRCIDR1 holds the ETE version in the place of the ETMv4 version.
  */
-static uint32_t version_register(const struct source *source)
+static uint32_t version_register(const struct etm_source *source)
 {
-    if (source->protocol != PROTOCOL_ETE)
+    if (source->protocol != ETM_PROTOCOL_ETE)
         return source->idr1;
     return (uint32_t)(bits(source->devarch, 15, 12) << 8 | bits(source->devarch, 19, 16) << 4);
 }
 
-static union decoder_config config_for(const struct source *source, uint8_t id)
+union opencsd_config opencsd_config_for(const struct etm_source *source, uint8_t id)
 {
-    const bool is_recent = source->protocol == PROTOCOL_ETE || bits(source->idr1, 7, 4) >= 4;
+    const bool is_recent = source->protocol == ETM_PROTOCOL_ETE || bits(source->idr1, 7, 4) >= 4;
 
-    if (source->protocol < PROTOCOL_ETM4)
-        return (union decoder_config){
+    if (source->protocol < ETM_PROTOCOL_ETM4)
+        return (union opencsd_config){
             .etm3 = {source->idr, source->control, source->ccer, id, ARCH_V7, profile_CortexA}};
-    return (union decoder_config){.etm4 = {.reg_idr0 = source->idr0,
+    return (union opencsd_config){.etm4 = {.reg_idr0 = source->idr0,
                                            .reg_idr1 = version_register(source),
                                            .reg_idr2 = source->idr2,
                                            .reg_idr8 = source->idr8,
@@ -197,73 +196,79 @@ static union decoder_config config_for(const struct source *source, uint8_t id)
                                            .core_prof = profile_CortexA}};
 }
 
-static void add_decoder(struct lister *lister, const struct source *source, uint8_t id)
+static void add_decoder(struct opencsd_decoder *decoder, const struct etm_source *source,
+                        uint8_t id)
 {
-    const union decoder_config config = config_for(source, id);
-    const char *name = protocol_name(MIN(source->protocol, PROTOCOL_ETM4));
-    struct channel *channel = &lister->channels[id];
+    const union opencsd_config config = opencsd_config_for(source, id);
+    const char *name = etm_protocol_name(MIN(source->protocol, ETM_PROTOCOL_ETM4));
+    struct id_decoder *id_decoder = &decoder->by_id[id];
     unsigned char handle;
 
-    *channel = (struct channel){lister, source, id};
-    if (library.ocsd_dt_create_decoder(lister->tree, name, OCSD_CREATE_FLG_PACKET_PROC, &config,
+    *id_decoder = (struct id_decoder){decoder, source, id};
+    if (library.ocsd_dt_create_decoder(decoder->tree, name, OCSD_CREATE_FLG_PACKET_PROC, &config,
                                        &handle) != OCSD_OK)
         return;
-    library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_SINK,
-                                           take_packet, channel);
-    if (lister->options.skips_unsynced)
-        library.ocsd_dt_attach_packet_callback(lister->tree, handle, OCSD_C_API_CB_PKT_MON,
-                                               watch_bytes, channel);
+    library.ocsd_dt_attach_packet_callback(decoder->tree, handle, OCSD_C_API_CB_PKT_SINK,
+                                           take_packet, id_decoder);
+    if (decoder->options.skips_unsynced)
+        library.ocsd_dt_attach_packet_callback(decoder->tree, handle, OCSD_C_API_CB_PKT_MON,
+                                               monitor_packet, id_decoder);
 }
 
-struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             struct lister_options options, struct lister_output output)
+struct opencsd_decoder *opencsd_create(const struct trace_id_map *map,
+                                       const struct etm_source *raw_source,
+                                       struct opencsd_options options, struct opencsd_output output)
 {
-    const size_t text_room = options.with_lines ? sizeof(struct kept_text) << KEPT_TEXT_BITS : 0;
-    struct lister *lister = xcalloc(1, sizeof *lister + text_room);
+    const size_t cache_size =
+        options.with_lines ? sizeof(struct cached_text) << TEXT_CACHE_BITS : 0;
+    struct opencsd_decoder *decoder = xcalloc(1, sizeof *decoder + cache_size);
 
-    lister->framed = map;
-    lister->options = options;
-    lister->output = output;
-    pthread_mutex_lock(&library_lock);
-    /* The driver marks lost data with a frame of four syncs. */
-    lister->tree =
+    decoder->framed = map;
+    decoder->options = options;
+    decoder->output = output;
+    pthread_mutex_lock(&opencsd_lock);
+    /* The driver marks lost data with a barrier of four frame syncs. */
+    decoder->tree =
         library.ocsd_create_dcd_tree(map ? OCSD_TRC_SRC_FRAME_FORMATTED : OCSD_TRC_SRC_SINGLE,
                                      OCSD_DFRMTR_FRAME_MEM_ALIGN | OCSD_DFRMTR_RESET_ON_4X_FSYNC);
-    if (lister->tree && !map)
-        add_decoder(lister, raw_source, raw_source->trace_id);
-    for (uint8_t id = 0; lister->tree && map && id < TRACE_ID_LIMIT; id++) {
+    if (decoder->tree && !map)
+        add_decoder(decoder, raw_source, raw_source->trace_id);
+    for (uint8_t id = 0; decoder->tree && map && id < TRACE_ID_LIMIT; id++) {
         if (map->sources[id])
-            add_decoder(lister, map->sources[id], id);
+            add_decoder(decoder, map->sources[id], id);
     }
-    pthread_mutex_unlock(&library_lock);
-    return lister;
+    pthread_mutex_unlock(&opencsd_lock);
+    return decoder;
 }
 
-void lister_destroy(struct lister *lister)
+void opencsd_destroy(struct opencsd_decoder *decoder)
 {
-    if (!lister)
+    if (!decoder)
         return;
-    pthread_mutex_lock(&library_lock);
-    library.ocsd_destroy_dcd_tree(lister->tree);
-    pthread_mutex_unlock(&library_lock);
-    free(lister);
+    pthread_mutex_lock(&opencsd_lock);
+    library.ocsd_destroy_dcd_tree(decoder->tree);
+    pthread_mutex_unlock(&opencsd_lock);
+    free(decoder);
 }
 
-void lister_reset(struct lister *lister)
+void opencsd_reset(struct opencsd_decoder *decoder)
 {
-    if (lister->tree)
-        library.ocsd_dt_process_data(lister->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+    if (decoder->tree)
+        library.ocsd_dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 }
 
-size_t lister_feed(struct lister *lister, uint32_t index, const uint8_t *bytes, size_t size)
+size_t opencsd_feed(struct opencsd_decoder *decoder, uint32_t index, const uint8_t *bytes,
+                    size_t size)
 {
-    const size_t usable = !lister->tree ? 0 : lister->framed ? size - size % FRAME_SIZE : size;
+    const size_t usable = !decoder->tree    ? 0
+                          : decoder->framed ? size - size % FRAGMENT_FRAME_SIZE
+                                            : size;
     size_t done = 0;
 
     while (done < usable) {
         uint32_t used = 0;
         const ocsd_datapath_resp_t response =
-            library.ocsd_dt_process_data(lister->tree, OCSD_OP_DATA, index + (uint32_t)done,
+            library.ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, index + (uint32_t)done,
                                          (uint32_t)(usable - done), bytes + done, &used);
 
         done += used;

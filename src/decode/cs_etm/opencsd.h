@@ -1,43 +1,66 @@
 /*
- * Lists CoreSight packets with OpenCSD. This is all of auxcap that knows the library. Threads can
- * each use listers of their own.
+ * Decodes CoreSight trace with OpenCSD. No other part of auxcap uses the library directly. Each
+ * thread needs decoders of its own.
  */
 #pragma once
 
+#include "src/decode/cs_etm/element.h"
 #include "src/decode/cs_etm/trace_ids.h"
 
-struct listed_packet {
-    const struct source *source;
+struct opencsd_packet {
+    const struct etm_source *source;
     uint8_t kind;
     uint8_t trace_id;
-    uint32_t index;   /* the low bits of its position in the stream */
-    const char *text; /* OpenCSD's, which starts with its name; NULL unless asked for */
+    uint32_t index; /* the low 32 bits of the packet's position in the stream */
+    /* OpenCSD's text, which starts with the packet's name; NULL without with_lines. */
+    const char *text;
 };
 
-struct lister_options {
+struct opencsd_options {
     bool with_lines;
-    bool skips_unsynced; /* else OpenCSD makes packets of them */
+    /* Report the bytes before the first sync point to skip(), not as packets. */
+    bool skips_unsynced;
 };
 
-struct lister_output {
+struct opencsd_output {
     void *context;
-    uint8_t (*kind_of)(void *context, const char *name, size_t length); /* asked once for each */
-    void (*packet)(void *context, struct listed_packet *packet);
+    /* Called once for each packet type. */
+    uint8_t (*kind_of)(void *context, const char *name, size_t length);
+    void (*packet)(void *context, struct opencsd_packet *packet);
     void (*skip)(void *context, size_t size);
 };
 
-struct lister;
+struct opencsd_decoder;
 
-/* Why OpenCSD cannot be used, or NULL. Call this first: the library is loaded only when needed. */
-const char *lister_load(void);
+/* Loads the library. Call this function first. Returns why OpenCSD cannot be used, or NULL. */
+const char *opencsd_load(void);
 
-/* For frames, with a decoder for each ID in `map`; if that is NULL, for one source's raw trace. */
-struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             struct lister_options options, struct lister_output output);
-void lister_destroy(struct lister *lister);
+/*
+ * Decodes formatted frames with the IDs in `map`, or the raw trace of `raw_source` if `map` is
+ * NULL.
+ */
+struct opencsd_decoder *opencsd_create(const struct trace_id_map *map,
+                                       const struct etm_source *raw_source,
+                                       struct opencsd_options options,
+                                       struct opencsd_output output);
+void opencsd_destroy(struct opencsd_decoder *decoder);
 
-/* Forgets all that came before. */
-void lister_reset(struct lister *lister);
+/* Resets the decoder, which then waits for a sync point. */
+void opencsd_reset(struct opencsd_decoder *decoder);
 
-/* Returns how many of the bytes it could use. */
-size_t lister_feed(struct lister *lister, uint32_t index, const uint8_t *bytes, size_t size);
+/* Returns the number of bytes that OpenCSD consumed, which is less than `size` after an error. */
+size_t opencsd_feed(struct opencsd_decoder *decoder, uint32_t index, const uint8_t *bytes,
+                    size_t size);
+
+/* Follows one source's raw trace through the code. `output.read_code` may be NULL. */
+struct opencsd_follower *opencsd_follower_create(const struct etm_source *source,
+                                                 struct etm_element_output output);
+
+/* Accepts NULL. */
+void opencsd_follower_destroy(struct opencsd_follower *follower);
+
+/* After an error it gives ETM_BAD_PACKET, and waits for a sync point. */
+void opencsd_follower_feed(struct opencsd_follower *follower, const uint8_t *bytes, uint32_t size);
+
+/* Gives the elements that OpenCSD has held back, and then waits for a sync point. */
+void opencsd_follower_finish(struct opencsd_follower *follower);

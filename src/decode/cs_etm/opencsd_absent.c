@@ -1,31 +1,60 @@
-/* Takes the place of lister.c in a build without OpenCSD. Nothing is called after lister_load(). */
+/*
+ * Stands in for the library in a build without OpenCSD. opencsd_load() fails, so nothing else is
+ * called.
+ */
 #include "src/decode/cs_etm/opencsd.h"
 
-const char *lister_load(void)
+const char *opencsd_load(void)
 {
     return "this auxcap was built without OpenCSD (libopencsd-dev)";
 }
 
-struct lister *lister_create(const struct id_map *map, const struct source *raw_source,
-                             struct lister_options options, struct lister_output output)
+struct opencsd_decoder *opencsd_create(const struct trace_id_map *map,
+                                       const struct etm_source *raw_source,
+                                       struct opencsd_options options, struct opencsd_output output)
 {
     (void)map, (void)raw_source, (void)options, (void)output;
     abort();
 }
 
-void lister_destroy(struct lister *lister)
+void opencsd_destroy(struct opencsd_decoder *decoder)
 {
-    (void)lister;
+    (void)decoder;
 }
 
-void lister_reset(struct lister *lister)
+void opencsd_reset(struct opencsd_decoder *decoder)
 {
-    (void)lister;
+    (void)decoder;
     abort();
 }
 
-size_t lister_feed(struct lister *lister, uint32_t index, const uint8_t *bytes, size_t size)
+size_t opencsd_feed(struct opencsd_decoder *decoder, uint32_t index, const uint8_t *bytes,
+                    size_t size)
 {
-    (void)lister, (void)index, (void)bytes, (void)size;
+    (void)decoder, (void)index, (void)bytes, (void)size;
+    abort();
+}
+
+struct opencsd_follower *opencsd_follower_create(const struct etm_source *source,
+                                                 struct etm_element_output output)
+{
+    (void)source, (void)output;
+    abort();
+}
+
+void opencsd_follower_destroy(struct opencsd_follower *follower)
+{
+    (void)follower;
+}
+
+void opencsd_follower_feed(struct opencsd_follower *follower, const uint8_t *bytes, uint32_t size)
+{
+    (void)follower, (void)bytes, (void)size;
+    abort();
+}
+
+void opencsd_follower_finish(struct opencsd_follower *follower)
+{
+    (void)follower;
     abort();
 }

@@ -1,40 +1,41 @@
-/* Volume and loss over a span that is not known beforehand. Its bins widen as the span grows. */
+/* A histogram of volume and losses over time. The bins widen as the time span grows. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { COLUMN_LIMIT = 64 };
+enum { HISTOGRAM_COLUMN_LIMIT = 64 };
 
-struct bin {
+struct histogram_bin {
     uint64_t volume;
     uint64_t losses;
 };
 
-/* A zeroed one is empty. */
-struct timeline {
-    bool coarse; /* it has only a bin for each column, to save memory */
+/* A zeroed struct is empty. */
+struct histogram {
+    bool coarse; /* keep only one bin for each column, to save memory */
     uint64_t first, last;
-    unsigned shift;   /* a bin covers 2^shift */
-    struct bin *bins; /* a ring; NULL while it is empty */
+    unsigned shift;             /* a bin covers 2^shift units of time */
+    struct histogram_bin *bins; /* a ring buffer; NULL while the histogram is empty */
 };
 
-/* The timeline in columns of equal width. */
-struct columns {
+/* The histogram, reduced to columns of equal width for display. */
+struct histogram_columns {
     uint64_t start;
     uint64_t width;
     size_t count;
-    struct bin items[COLUMN_LIMIT];
+    struct histogram_bin items[HISTOGRAM_COLUMN_LIMIT];
 };
 
-void timeline_add(struct timeline *timeline, uint64_t time, struct bin amount);
+void histogram_add(struct histogram *histogram, uint64_t time, struct histogram_bin amount);
 
-/* Evenly from `first` to `last`, but with the losses at the end. */
-void timeline_spread(struct timeline *timeline, uint64_t first, uint64_t last, struct bin amount);
+/* Spreads the volume evenly from `first` to `last`, and adds the losses at `last`. */
+void histogram_spread(struct histogram *histogram, uint64_t first, uint64_t last,
+                      struct histogram_bin amount);
 
-/* At the nearest time that it covers already, if it covers any. */
-void timeline_mark_loss(struct timeline *timeline, uint64_t time);
+/* Adds a loss at the nearest time that the histogram covers. An empty histogram stays empty. */
+void histogram_mark_loss(struct histogram *histogram, uint64_t time);
 
-struct columns timeline_columns(const struct timeline *timeline);
-void timeline_free(struct timeline *timeline);
+struct histogram_columns histogram_to_columns(const struct histogram *histogram);
+void histogram_free(struct histogram *histogram);

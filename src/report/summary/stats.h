@@ -1,4 +1,7 @@
-/* The counts behind a summary: bytes, packets, time and loss for each CPU or thread, and in all. */
+/*
+ * The statistics of a summary: bytes, packets, time and losses for each CPU or thread, and in
+ * total.
+ */
 #pragma once
 
 #include "src/report/summary/counters.h"
@@ -9,56 +12,81 @@ struct time_span {
     uint64_t first, last;
 };
 
-struct tally_row {
-    struct owner owner;
-    uint64_t aux_bytes;     /* that its buffer carried */
-    uint64_t skipped_bytes; /* before the first sync point of a snapshot or sample */
-    word_list packets;      /* that it made, by kind, without padding; shorter if the rest is 0 */
-    uint64_t truncated;     /* these three count AUX records with that flag */
+struct stats_row {
+    struct stream_key key;
+    uint64_t aux_bytes;     /* the bytes that the buffer carried */
+    uint64_t skipped_bytes; /* the bytes before the first sync point of a snapshot or sample */
+    word_list packets;      /* counts by kind, without padding; trailing zeros are left out */
+    uint64_t truncated;     /* this member and the next two count the AUX records with that flag */
     uint64_t partial;
     uint64_t collisions;
-    struct time_span span; /* in the tally's unit */
+    uint64_t gaps;
+    struct time_span span; /* in summary_stats.unit */
+    uint64_t time_covered; /* the span, without the time between snapshots */
 
     struct last_targets last;
-    int32_t last_pid;
+    uint32_t
+        last_tags[LAST_TARGET_LIMIT]; /* for the items of `last`; see summary_stats.by_mapping */
 
-    /* While it is being counted. */
+    /* Used only during the decode pass. */
     struct time_span record_span;
     uint64_t ticks;
-    struct bin untimed; /* what came before the first timestamp */
+    bool has_ticks; /* the current snapshot, sample or unbroken trace has had a timestamp */
+    struct histogram_bin untimed; /* the volume and losses before the first timestamp */
 };
 
 enum time_unit {
-    IN_NANOSECONDS,
-    IN_TICKS, /* of a clock that the file does not describe */
-    IN_BYTES, /* nothing has a time */
+    TIME_IN_NANOSECONDS,
+    TIME_IN_TICKS, /* the file does not say how to convert the trace's clock */
+    TIME_IN_BYTES, /* there are no timestamps, so the position in the trace serves */
 };
 
-struct tally {
+struct snapshot_row {
+    uint32_t number;
+    uint64_t bytes; /* without those that the snapshot before has too */
+    struct time_span span;
+};
+
+struct summary_stats {
     bool decoded;
-    struct tally_row total;
-    ARRAY_OF(struct tally_row) rows; /* CPUs, then threads, each in rising order */
-    struct owner last_owner;         /* of the targets that came last */
-    struct ranking topics[TOPIC_LIMIT];
-    ARRAY_OF(struct counters) counters; /* by stream; empty unless the format has readings */
-    struct timeline timeline;           /* of bytes */
+    struct stats_row total;
+    ARRAY_OF(struct stats_row) rows; /* CPUs, then threads, each in ascending order */
+    struct stream_key last_key;      /* the row that has the latest branch targets */
+    struct top_counts metrics[METRIC_LIMIT];
+    bool by_mapping;    /* an address of code is tagged with its mapping, and not with its pid */
+    uint64_t cut_bytes; /* undecodable only because a gap cuts their packet */
+    uint64_t padding_bytes;
+    struct unclaimed_trace unclaimed;
+    ARRAY_OF(struct snapshot_row) snapshots;
+    struct time_span *chunk_spans; /* indexed like the chunks; NULL unless they are snapshots */
+    /* Indexed by stream; empty unless the format has counter readings. */
+    ARRAY_OF(struct counters) counters;
+    struct histogram histogram; /* bytes of trace over time */
     enum time_unit unit;
 };
 
-/* Without `decode` the packets stay uncounted, and no trace is read. */
-struct tally tally_recording(struct recording *recording, bool decode);
-void tally_free(struct tally *tally);
+/* If `decode` is false, no trace is read and no packets are counted. */
+struct summary_stats summary_stats_collect(struct recording *recording, bool decode);
+void summary_stats_free(struct summary_stats *stats);
 
-/* NULL if there is none. */
-struct tally_row *tally_find_row(const struct tally *tally, struct owner owner);
+/* Returns NULL if no row has this key. */
+struct stats_row *summary_stats_find_row(const struct summary_stats *stats, struct stream_key key);
 
-uint64_t row_packets(const struct tally_row *row, size_t kind);
-uint64_t row_packet_count(const struct tally_row *row);
+void stats_row_add_target(struct stats_row *row, struct branch_target target, uint32_t tag);
+/* `index` is as for last_targets_at(). */
+uint32_t stats_row_target_tag(const struct stats_row *row, size_t index);
 
-/* Which kinds of the recording's packets have a role. */
+uint64_t stats_row_packets(const struct stats_row *row, size_t kind);
+uint64_t stats_row_packet_count(const struct stats_row *row);
+
+/* The packet kinds that match a member of struct packet_roles. */
 struct kind_set {
     bool has[PACKET_KIND_LIMIT];
 };
 
-struct kind_set kinds_in_role(const struct recording *recording, const char *role);
-uint64_t row_packets_in(const struct tally_row *row, const struct kind_set *kinds);
+struct kind_set kind_set_of_role(const struct recording *recording, const char *role);
+uint64_t stats_row_packets_in(const struct stats_row *row, const struct kind_set *kinds);
+
+/* The number of packets in the whole trace that have the role. */
+uint64_t summary_stats_count(const struct recording *recording, const struct summary_stats *stats,
+                             const char *role);

@@ -1,16 +1,24 @@
+/* Places trace in time by its timestamps, or else by the times of the surrounding records. */
 #include "src/report/summary/stats_time.h"
 
 #include <sys/param.h>
 
-struct timing timing_begin(const struct recording *recording, struct tally *tally)
+struct timing timing_begin(const struct recording *recording, struct summary_stats *stats)
 {
-    array_each (start, &recording->starts) {
-        struct tally_row *row = tally_find_row(tally, start->owner);
+    array_each (start, &recording->index.starts) {
+        struct stats_row *row = summary_stats_find_row(stats, start->key);
 
         if (row && (!row->record_span.known || start->time < row->record_span.first))
             row->record_span = (struct time_span){true, start->time, start->time};
     }
-    return (struct timing){.recording = recording, .tally = tally};
+
+    struct timing timing = {.recording = recording, .stats = stats};
+    if (recording->info.snapshots) {
+        stats->chunk_spans = xcalloc(recording->index.chunks.count + 1, sizeof(struct time_span));
+        timing.spans_by_records =
+            xcalloc(recording->index.chunks.count + 1, sizeof(struct time_span));
+    }
+    return timing;
 }
 
 static void widen_span(struct time_span *span, uint64_t time)
@@ -19,117 +27,230 @@ static void widen_span(struct time_span *span, uint64_t time)
                         : (struct time_span){true, time, time};
 }
 
-/* Trace belongs to the timestamp before it and the beats since; if there is none, to the next. */
-static void pass_time(const struct timing *timing, struct tally_row *row, struct bin amount,
-                      uint64_t beats)
+static void reach_ticks(const struct timing *timing, struct stats_row *row, uint64_t ticks)
 {
-    const struct trace_facts *facts = &timing->recording->facts;
-    const uint64_t start = clock_time(&facts->clock, row->ticks);
+    const uint64_t time = tick_clock_time(&timing->recording->info.clock, ticks);
+
+    row->ticks = ticks;
+    row->has_ticks = true;
+    widen_span(&row->span, time);
+    if (timing->chunk_span)
+        widen_span(timing->chunk_span, time);
+}
+
+/*
+ * Spreads trace over the time from the previous timestamp to the last of `mtc_count` MTC packets.
+ * Trace before the first timestamp is held back until there is a timestamp.
+ */
+static void advance_time(const struct timing *timing, struct stats_row *row,
+                         struct histogram_bin amount, uint64_t mtc_count)
+{
+    const struct trace_info *info = &timing->recording->info;
+    const uint64_t start = tick_clock_time(&info->clock, row->ticks);
 
     row->untimed.volume += amount.volume;
     row->untimed.losses += amount.losses;
-    if (!row->span.known)
+    if (!row->has_ticks)
         return;
-    row->ticks += beats * facts->beat_ticks;
-    widen_span(&row->span, clock_time(&facts->clock, row->ticks));
-    timeline_spread(&timing->tally->timeline, start, clock_time(&facts->clock, row->ticks),
-                    row->untimed);
-    row->untimed = (struct bin){0};
+    reach_ticks(timing, row, row->ticks + mtc_count * info->mtc_ticks);
+    histogram_spread(&timing->stats->histogram, start, tick_clock_time(&info->clock, row->ticks),
+                     row->untimed);
+    row->untimed = (struct histogram_bin){0};
 }
 
-static void set_time(const struct timing *timing, struct tally_row *row, uint64_t ticks,
-                     uint64_t beats)
+static void set_time(const struct timing *timing, struct stats_row *row, uint64_t ticks,
+                     uint64_t mtc_count)
 {
-    row->ticks = ticks;
-    widen_span(&row->span, clock_time(&timing->recording->facts.clock, ticks));
-    pass_time(timing, row, (struct bin){0}, beats);
+    reach_ticks(timing, row, ticks);
+    advance_time(timing, row, (struct histogram_bin){0}, mtc_count);
 }
 
-static void add_timestamps(const struct timing *timing, struct tally_row *row,
-                           const struct gleanings *gleanings, const struct piece *piece,
-                           struct bin amount)
+static void add_timestamps(const struct timing *timing, struct stats_row *row,
+                           const struct segment_stats *collected, const struct segment *segment,
+                           struct histogram_bin amount)
 {
-    const uint64_t start = piece->chunk->stream_offset + piece->from;
-    const uint64_t beats = gleanings->packets[timing->recording->decoder->beat_kind];
+    const uint64_t start = segment->chunk->stream_offset + segment->from;
+    const uint64_t mtc_count = collected->packets[timing->recording->decoder->stats.mtc_kind];
     struct time_mark last = {.position = start};
 
-    array_each (mark, &gleanings->marks) {
-        pass_time(timing, row,
-                  (struct bin){mark->position - last.position, mark->losses - last.losses},
-                  mark->beats - last.beats);
+    array_each (mark, &collected->marks) {
+        advance_time(
+            timing, row,
+            (struct histogram_bin){mark->position - last.position, mark->losses - last.losses},
+            mark->mtc_count - last.mtc_count);
         set_time(timing, row, mark->ticks, 0);
         last = *mark;
     }
     amount.volume -= MIN(last.position - start, amount.volume);
     amount.losses -= last.losses;
-    pass_time(timing, row, amount, beats - last.beats);
-    if (gleanings->marks.count)
-        set_time(timing, row, gleanings->last_ticks, beats - gleanings->last_beats);
+    advance_time(timing, row, amount, mtc_count - last.mtc_count);
+    if (collected->marks.count)
+        set_time(timing, row, collected->last_ticks, mtc_count - collected->last_mtc_count);
 }
 
-/* A chunk's trace was made at some time since the one before it was taken from the ring. */
-static void add_record_times(struct timing *timing, struct tally_row *row,
-                             const struct piece *piece, struct bin amount)
+/* Whether a buffer that keeps only the newest trace has overwritten what came before the chunk. */
+static bool has_wrapped(const struct recording *recording, const struct chunk *chunk)
 {
-    const struct chunk *chunk = piece->chunk;
-    const uint64_t first_time = timing->recording->first_time;
+    return chunk->in_sample || chunk_follows_overwritten(&recording->index, chunk) ||
+           (recording->info.snapshots && !chunk->continues && chunk->stream_offset);
+}
+
+/*
+ * A chunk's trace was produced between the times at which the previous chunk and this chunk were
+ * read from the AUX buffer.
+ */
+static void add_record_times(struct timing *timing, struct stats_row *row,
+                             const struct segment *segment, struct histogram_bin amount)
+{
+    const struct chunk *chunk = segment->chunk;
+    const struct aux_index *index = &timing->recording->index;
+    const uint64_t first_time = timing->recording->sideband.first_time;
     const uint64_t end = MAX(chunk->time, first_time);
 
     if (!first_time) {
-        timeline_spread(&timing->by_records, timing->bytes_done, timing->bytes_done + amount.volume,
-                        amount);
+        histogram_spread(&timing->by_records, timing->bytes_done,
+                         timing->bytes_done + amount.volume, amount);
         timing->bytes_done += amount.volume;
         return;
     }
     if (!row->record_span.known)
         widen_span(&row->record_span, first_time);
 
-    const uint64_t start = chunk->in_sample ? end : MIN(row->record_span.last, end);
+    const bool is_start_known = !has_wrapped(timing->recording, chunk);
+    const uint64_t start = is_start_known ? MIN(row->record_span.last, end) : end;
     const uint64_t size = MAX(chunk->size, 1);
     const uint64_t whole = (end - start) / size, rest = (end - start) % size;
-    timeline_spread(&timing->by_records, start + whole * piece->from + rest * piece->from / size,
-                    start + whole * piece->to + rest * piece->to / size, amount);
-    if (piece->closes_chunk)
-        widen_span(&row->record_span, end);
+    histogram_spread(&timing->by_records,
+                     start + whole * segment->from + rest * segment->from / size,
+                     start + whole * segment->to + rest * segment->to / size, amount);
+    if (!segment->closes_chunk)
+        return;
+    if (!is_start_known && !chunk->in_sample &&
+        chunk == &index->chunks.items[index->streams.items[chunk->stream].first_chunk]) {
+        /* The stream's first trace was overwritten, so no later segment ends at that gap. */
+        if (chunk_follows_overwritten(index, chunk))
+            histogram_add(&timing->by_records, row->record_span.first,
+                          (struct histogram_bin){0, 1});
+        row->record_span.known = false;
+    }
+    widen_span(&row->record_span, end);
+    if (timing->spans_by_records && is_start_known)
+        timing->spans_by_records[chunk - index->chunks.items] =
+            (struct time_span){true, start, end};
 }
 
-void timing_add(struct timing *timing, struct tally_row *row, const struct gleanings *gleanings,
-                const struct piece *piece)
+void timing_add(struct timing *timing, struct stats_row *row, const struct segment_stats *collected,
+                const struct segment *segment)
 {
-    const struct bin amount = {piece->to - piece->from,
-                               losses_gleaned(gleanings) + piece->ends_at_gap};
+    const struct histogram_bin amount = {segment->to - segment->from,
+                                         segment_stats_losses(collected) + segment->ends_at_gap};
 
-    add_timestamps(timing, row, gleanings, piece, amount);
-    if (!timing->tally->timeline.bins)
-        add_record_times(timing, row, piece, amount);
+    if (timing->stats->chunk_spans)
+        timing->chunk_span =
+            &timing->stats->chunk_spans[segment->chunk - timing->recording->index.chunks.items];
+    if (segment->opens_chunk && has_wrapped(timing->recording, segment->chunk))
+        row->has_ticks = false;
+    add_timestamps(timing, row, collected, segment, amount);
+    if (!timing->stats->histogram.bins)
+        add_record_times(timing, row, segment, amount);
 }
 
-/* The trace's own timestamps are best, then those of the records. */
+static void add_span(struct time_span *sum, struct time_span span)
+{
+    if (span.known) {
+        widen_span(sum, span.first);
+        widen_span(sum, span.last);
+    }
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return compare_u64(((const struct time_span *)left)->first,
+                       ((const struct time_span *)right)->first);
+}
+
+/* The time that at least one snapshot covers. */
+static uint64_t time_in_snapshots(const struct summary_stats *stats)
+{
+    ARRAY_OF(struct time_span) spans = {0};
+    uint64_t covered = 0, reached = 0;
+
+    array_each (snapshot, &stats->snapshots)
+        *array_push(&spans) = snapshot->span;
+    array_sort(&spans, by_start);
+    array_each (span, &spans) {
+        covered += MAX(span->last, reached) - MAX(span->first, reached);
+        reached = MAX(reached, span->last);
+    }
+    free(spans.items);
+    return covered;
+}
+
+static int compare_number(const void *snapshot, const void *number)
+{
+    return compare_u64(((const struct snapshot_row *)snapshot)->number, *(const uint32_t *)number);
+}
+
+static struct snapshot_row *row_of_snapshot(struct summary_stats *stats, uint32_t number)
+{
+    struct snapshot_row *snapshot =
+        array_find(&stats->snapshots, &number, compare_number) ?: array_push(&stats->snapshots);
+
+    snapshot->number = number;
+    return snapshot;
+}
+
+/* The triggers make the rows, since a snapshot may have no new trace. */
+static void list_snapshots(const struct recording *recording, struct summary_stats *stats)
+{
+    const struct aux_index *index = &recording->index;
+
+    array_each (trigger, &recording_metadata(recording)->annotations.triggers)
+        row_of_snapshot(stats, trigger->snapshot);
+    array_each (row, &stats->rows)
+        row->time_covered = 0;
+    array_each (chunk, &index->chunks) {
+        const struct time_span span = stats->chunk_spans[chunk - index->chunks.items];
+
+        struct snapshot_row *snapshot = row_of_snapshot(stats, chunk->snapshot);
+        snapshot->bytes += chunk->size - chunk->repeated;
+        add_span(&snapshot->span, span);
+        summary_stats_find_row(stats, chunk->key)->time_covered += span.last - span.first;
+    }
+    stats->total.time_covered = time_in_snapshots(stats);
+}
+
+/* Prefers the trace's own timestamps to the times of the records. */
 void timing_end(struct timing *timing)
 {
     const struct recording *recording = timing->recording;
-    struct tally *tally = timing->tally;
-    const bool has_timestamps = tally->timeline.bins;
+    struct summary_stats *stats = timing->stats;
+    const bool has_timestamps = stats->histogram.bins;
 
     if (has_timestamps) {
-        tally->unit = recording->facts.clock.multiplier ? IN_NANOSECONDS : IN_TICKS;
-        timeline_free(&timing->by_records);
+        stats->unit = recording->info.clock.multiplier ? TIME_IN_NANOSECONDS : TIME_IN_TICKS;
+        histogram_free(&timing->by_records);
+        free(timing->spans_by_records);
     } else {
-        tally->unit = recording->first_time ? IN_NANOSECONDS : IN_BYTES;
-        tally->timeline = timing->by_records;
+        stats->unit = recording->sideband.first_time ? TIME_IN_NANOSECONDS : TIME_IN_BYTES;
+        stats->histogram = timing->by_records;
+        free(stats->chunk_spans);
+        stats->chunk_spans = timing->spans_by_records;
     }
-    array_each (row, &tally->rows) {
+    array_each (row, &stats->rows) {
         if (has_timestamps)
-            timeline_add(&tally->timeline, tally->timeline.last, row->untimed);
+            histogram_add(&stats->histogram, stats->histogram.last, row->untimed);
         else if (row->aux_bytes)
             row->span = row->record_span;
-        if (row->span.known) {
-            widen_span(&tally->total.span, row->span.first);
-            widen_span(&tally->total.span, row->span.last);
-        }
+        add_span(&stats->total.span, row->span);
+        row->time_covered = row->span.last - row->span.first;
     }
-    array_each (time, &recording->loss_times) {
-        if (tally->unit == IN_NANOSECONDS)
-            timeline_mark_loss(&tally->timeline, *time);
+    stats->total.time_covered = stats->total.span.last - stats->total.span.first;
+    if (stats->chunk_spans &&
+        !(recording->index.chunks.count && recording->index.chunks.items->in_sample))
+        list_snapshots(recording, stats);
+    array_each (time, &recording->sideband.loss_times) {
+        if (stats->unit == TIME_IN_NANOSECONDS)
+            histogram_mark_loss(&stats->histogram, *time);
     }
 }

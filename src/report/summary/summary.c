@@ -1,22 +1,44 @@
+/* Builds a summary, and provides the lists that its text and its JSON share. */
 #include "src/report/summary/summary.h"
+
+#include "src/report/summary/next_steps.h"
+#include "src/report/summary/notes.h"
 
 #include <string.h>
 
-void summary_make(struct summary *summary, struct recording *recording, bool decode)
+void summary_make(struct summary *summary, struct recording *recording,
+                  struct sample_stats *samples, enum summary_depth depth,
+                  struct binary_places places)
 {
     *summary =
-        (struct summary){.recording = recording, .tally = tally_recording(recording, decode)};
-    array_each (time, &recording->loss_times)
-        timeline_mark_loss(&recording->sample_times, *time);
-    summary->judgement = judge_recording(recording, &summary->tally);
-    summary->content = content_gather(recording, &summary->tally);
+        (struct summary){.recording = recording,
+                         .samples = samples,
+                         .binaries = binaries_create(recording, places),
+                         .stats = summary_stats_collect(recording, depth >= SUMMARY_OF_PACKETS)};
+    array_each (time, &recording->sideband.loss_times)
+        histogram_mark_loss(&samples->times, *time);
+    summary->verdict = verdict_make(recording, &summary->stats);
+    if (depth < SUMMARY_OF_SCREEN)
+        return;
+    notes_add(&summary->verdict.notes, recording, &summary->stats, summary->binaries);
+    explanation_make(&summary->explanation, recording, summary->binaries, &summary->stats);
+
+    /* The functions of the flow say more than the addresses in the packets. */
+    if (depth == SUMMARY_IN_FULL || !summary->explanation.profile.sum.instructions)
+        summary_tables_add_trace(&summary->tables, recording, &summary->stats);
+    summary_tables_add_samples(&summary->tables, recording, samples);
+    summary_tables_name(&summary->tables, recording, summary->binaries);
+    summary->next_steps = next_steps_list(summary);
 }
 
 void summary_free(struct summary *summary)
 {
-    content_free(&summary->content);
-    judgement_free(&summary->judgement);
-    tally_free(&summary->tally);
+    summary_tables_free(&summary->tables);
+    string_list_free(&summary->next_steps);
+    explanation_free(&summary->explanation);
+    verdict_free(&summary->verdict);
+    summary_stats_free(&summary->stats);
+    binaries_free(summary->binaries);
 }
 
 static int commonest_first(const void *left_count, const void *right_count)
@@ -28,7 +50,8 @@ static int commonest_first(const void *left_count, const void *right_count)
     return order ? order : strcmp(left->name, right->name);
 }
 
-named_count_list packets_by_name(const struct recording *recording, const struct tally_row *row)
+named_count_list summary_packet_counts(const struct recording *recording,
+                                       const struct stats_row *row)
 {
     const char *const *names = recording_kind_names(recording);
     named_count_list counts = {0};
@@ -41,23 +64,32 @@ named_count_list packets_by_name(const struct recording *recording, const struct
     return counts;
 }
 
-named_count_list records_by_name(const struct recording *recording)
+named_count_list summary_record_counts(const struct recording *recording)
 {
     named_count_list counts = {0};
 
     for (uint32_t type = 0; type < RECORD_TYPE_LIMIT; type++) {
-        if (recording->record_counts[type])
-            *array_push(&counts) =
-                (struct named_count){record_type_name(type), recording->record_counts[type]};
+        if (recording->sideband.record_counts[type])
+            *array_push(&counts) = (struct named_count){record_type_name(type),
+                                                        recording->sideband.record_counts[type]};
     }
     array_sort(&counts, commonest_first);
     return counts;
 }
 
-const struct timeline *summary_timeline(const struct summary *summary, enum time_unit *unit)
+const struct histogram *summary_histogram(const struct summary *summary, enum time_unit *unit)
 {
-    const bool has_trace = summary->tally.timeline.bins;
+    const bool has_trace = summary->stats.histogram.bins;
 
-    *unit = has_trace ? summary->tally.unit : IN_NANOSECONDS;
-    return has_trace ? &summary->tally.timeline : &summary->recording->sample_times;
+    *unit = has_trace ? summary->stats.unit : TIME_IN_NANOSECONDS;
+    return has_trace ? &summary->stats.histogram : &summary->samples->times;
+}
+
+int32_t summary_signalled_thread(const struct summary *summary)
+{
+    const struct crash *crash = &summary->explanation.crash;
+
+    return crash->has_thread && !crash->is_guess
+               ? crash->tid
+               : recording_metadata(summary->recording)->annotations.end.tid;
 }

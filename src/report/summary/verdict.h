@@ -1,45 +1,28 @@
-/* Whether a recording is any good, what it lost, and what to do about it. */
+/* The verdict on a recording: whether its trace is complete, and what is missing. */
 #pragma once
 
+#include "src/report/summary/findings.h"
 #include "src/report/summary/stats.h"
 
-/* Of those that hold, the last counts. */
-enum verdict {
+/* If several verdicts apply, the last in this list wins. */
+enum verdict_kind {
     VERDICT_GOOD,
     VERDICT_LOSSY,
     VERDICT_EMPTY,
+    VERDICT_UNCHECKED, /* this build or the file's metadata did not let auxcap read all the trace */
     VERDICT_UNFINISHED,
 };
 
-struct remark {
-    const char *kind; /* for JSON */
-    uint64_t count;
-    char *text;
-    char *remedy; /* may be NULL */
+struct verdict {
+    enum verdict_kind kind;
+    struct finding reason;
+    finding_list losses;
+    finding_list notes;        /* from notes_add(); they do not change the verdict */
+    bool reason_is_first_loss; /* the reason includes the text and the remedy of that loss */
 };
 
-typedef ARRAY_OF(struct remark) remark_list;
+/* If `stats` was collected without decoding, the verdict rests on the records alone. */
+struct verdict verdict_make(const struct recording *recording, const struct summary_stats *stats);
+void verdict_free(struct verdict *verdict);
 
-struct judgement {
-    enum verdict verdict;
-    struct remark reason;
-    remark_list losses;
-    remark_list notes; /* what does not change the verdict, such as code that a decoder will lack */
-    char *next_command;
-};
-
-/* If the tally has not decoded the trace, this goes by the records alone. */
-struct judgement judge_recording(const struct recording *recording, const struct tally *tally);
-void judgement_free(struct judgement *judgement);
-
-const char *verdict_name(enum verdict verdict);
-
-/* For the files of the judgement. It takes over `text`. */
-void add_remark(remark_list *remarks, const char *kind, uint64_t count, char *text,
-                const char *remedy);
-
-/* notes.c */
-void add_notes(remark_list *notes, const struct recording *recording, const struct tally *tally);
-
-/* As a shell needs it. The caller frees the result. */
-char *quoted_path(const char *path);
+const char *verdict_name(enum verdict_kind kind);

@@ -1,39 +1,47 @@
 /*
- * The second pass over a recording. Threads decode its pieces side by side, each on a desk, and
- * the results are taken from the desks in file order, so their number never shows in the output.
+ * The second pass over a recording. Threads decode segments in parallel, each in a worker slot. The
+ * results are taken from the slots in file order, so the output does not depend on the number of
+ * threads.
  */
 #pragma once
 
 #include "src/trace/packets/decode_segment.h"
 
-struct desk;
+struct decode_slot;
 
-/* The sink's context, and that of begin() and finish(), is what open() made for that desk. */
-struct walk_visitor {
+/* open() creates a context for each slot, which the sink, begin(), finish() and close() receive. */
+struct decode_visitor {
     void *context;
-    uint64_t piece_size;
+    uint64_t segment_size;
     bool needs_one_thread;
     struct packet_sink sink;
 
-    /* Optional. False skips the chunk. Skip all of a stream's chunks or none. */
+    /* Optional. Returning false skips the chunk. Skip either all chunks of a stream or none. */
     bool (*wants)(void *context, const struct chunk *chunk);
 
-    /* `desk_count` is 1 if each piece is finished before the next is begun. */
-    void *(*open)(void *context, struct desk *desk, size_t desk_count);
+    /* If `slot_count` is 1, each segment is finished before the next segment begins. */
+    void *(*open)(void *context, struct decode_slot *slot, size_t slot_count);
     void (*close)(void *work);
 
-    /* It has to forget the last piece, which may not have been finished. `before` may be NULL. */
-    void (*begin)(void *work, const struct piece *piece, const struct chunk *before);
+    /*
+     * Must discard the slot's earlier results, since a segment can be decoded twice. `previous` is
+     * the chunk of the previous segment, or NULL.
+     */
+    void (*begin)(void *work, const struct segment *segment, const struct chunk *previous);
 
-    /* Called by one thread at a time, in file order. False ends the walk. */
-    bool (*finish)(void *work, const struct piece *piece);
+    /* Called by one thread at a time, in file order. Returning false ends the pass. */
+    bool (*finish)(void *work, const struct segment *segment);
 };
 
-void walk_trace(struct recording *recording, const struct decoder *decoder,
-                const struct walk_visitor *visitor);
+void decode_parallel(struct recording *recording, const struct decoder *decoder,
+                     const struct decode_visitor *visitor);
+
+/* On one thread, and without open() and close(): the other functions get the visitor's context. */
+void decode_in_order(struct recording *recording, const struct decoder *decoder,
+                     const struct decode_visitor *visitor);
 
 /*
- * For a sink that has no more room: waits until all earlier pieces are finished. True if it may
- * then pass on what it has; false if the piece will be begun again, or not be finished at all.
+ * For a sink whose buffer is full: waits until all earlier segments are finished. Returns true if
+ * the sink may flush its output, and false if the segment will be decoded again or abandoned.
  */
-bool desk_await_turn(struct desk *desk);
+bool decode_slot_await_turn(struct decode_slot *slot);

@@ -1,48 +1,51 @@
-/* Decodes one piece of trace, in bounded memory. */
+/* Decodes one segment of trace in bounded memory. decode_segment() serves every format. */
 #pragma once
 
 #include "src/trace/packets/segments.h"
 
-/* Where the packets go. */
+/* Receives the decoded packets. */
 struct packet_sink {
-    /* NULL if no text is wanted. Gets the line that perf puts above a run of packets. */
+    /*
+     * Receives the line that perf prints above the packets of a chunk. NULL if no text is wanted.
+     */
     void (*heading)(void *context, const char *line, size_t length);
 
-    /* Optional. May take packets in bulk, as a decoder's scan() or list() does. */
-    size_t (*bulk)(void *context, void *state, const struct stretch *stretch);
+    /* Optional. Consumes many packets at once, as a decoder's scan() or list() does. */
+    size_t (*fast_path)(void *context, void *state, const struct byte_range *range);
 
     /*
-     * Returns false if it wants no more. `cpu` made the packet, whatever buffer carried it; it is
-     * -1 if that is unknown. A packet that straddles two chunks is joined, and belongs to the
-     * first.
+     * Returns false to stop decoding. `cpu` is the CPU that produced the packet, whichever buffer
+     * carried the packet, or -1 if unknown. A packet that is split between two chunks belongs to
+     * the first chunk.
      */
     bool (*packet)(void *context, const struct packet *packet, int32_t cpu);
 };
 
-/* Where the decoding of a stream stands. */
-struct progress {
+/* The decoder's state and position in a stream. */
+struct stream_cursor {
     void *state;
-    uint64_t position; /* in its chunk */
-    uint64_t borrowed; /* bytes of its next chunk which an earlier packet has used */
+    uint64_t position; /* in the current chunk */
+    uint64_t borrowed; /* the bytes of the next chunk that a split packet has consumed */
 };
 
-/* A thread's means of decoding. */
-struct decoding {
+/* Everything that one thread needs to decode a segment. */
+struct segment_decoder {
     struct recording *recording;
     const struct decoder *decoder;
     const struct packet_sink *sink;
     void *context;
 
-    struct piece piece;
-    struct progress progress; /* from before the piece, then from after it */
-    const char *fault;        /* why the decoder gave up on a stream */
-    bool ended;               /* by the sink, or by a failed read */
+    struct segment segment;
+    /* At the start of the segment; decode_segment() moves it to the end. */
+    struct stream_cursor cursor;
+    const char *error; /* why the stream could not be decoded, or NULL */
+    bool stopped;      /* the sink wants no more packets, or a read failed */
 
-    struct window window;
-    void *reader; /* of fragments */
+    uint8_t *bytes; /* a read buffer of INPUT_WINDOW bytes */
+    void *reader;   /* from fragment_decoder.open_reader() */
 };
 
-/* Sets the progress to what it is at a fresh start of the piece. */
-void decoding_restart(struct decoding *decoding);
-void decoding_run(struct decoding *decoding);
-void decoding_free(struct decoding *decoding);
+/* Resets the decoder's state, and puts the cursor at the start of the segment. */
+void segment_decoder_reset(struct segment_decoder *worker);
+void decode_segment(struct segment_decoder *worker);
+void segment_decoder_free(struct segment_decoder *worker);

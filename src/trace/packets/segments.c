@@ -1,44 +1,46 @@
+/* Chooses the boundaries of segments, and searches for the sync points between them. */
 #include "src/trace/packets/segments.h"
-
-#include "src/trace/streams.h"
 
 #include <sys/param.h>
 
 enum {
-    SEARCH_LIMIT = 96 * 1024, /* beyond the longest period of sync points that CPUs offer */
+    SEARCH_LIMIT = 96 * 1024, /* more than the longest sync period that CPUs offer */
     SEARCH_STEP = 4 * 1024,
 };
 
-struct cutter cutter_begin(struct recording *recording, const struct decoder *decoder,
-                           uint64_t piece_size)
+struct splitter splitter_begin(struct recording *recording, const struct decoder *decoder,
+                               uint64_t segment_size)
 {
-    return (struct cutter){.recording = recording,
-                           .decoder = decoder,
-                           .piece_size = piece_size,
-                           .seeks_sync = xcalloc(recording->streams.count, sizeof(bool))};
+    return (struct splitter){.recording = recording,
+                             .decoder = decoder,
+                             .segment_size = segment_size,
+                             .seeks_sync = xcalloc(recording->index.streams.count, sizeof(bool))};
 }
 
-void cutter_end(struct cutter *cutter)
+void splitter_end(struct splitter *splitter)
 {
-    free(cutter->seeks_sync);
-    free(cutter->fragments.items);
+    free(splitter->seeks_sync);
+    free(splitter->fragments.items);
 }
 
-/* Moves `at` to the next sync point in the piece's unbroken bytes, or as far as it has looked. */
-static bool seek_sync(const struct cutter *cutter, const struct piece *piece, uint64_t *at)
+/*
+ * Moves `at` to the next sync point before a gap. Returns false, with `at` at the end of the
+ * search, if there is no sync point nearby.
+ */
+static bool seek_sync(const struct splitter *splitter, const struct segment *segment, uint64_t *at)
 {
-    const struct chunk *chunk = piece->chunk;
-    const uint64_t end = MIN(piece->unbroken_to, *at + SEARCH_LIMIT);
+    const struct chunk *chunk = segment->chunk;
+    const uint64_t end = (size_t)MIN(segment->contiguous_to, *at + SEARCH_LIMIT);
     uint8_t bytes[SEARCH_STEP + SYNC_SIZE_LIMIT];
 
     for (; *at < end; *at += SEARCH_STEP) {
-        const size_t size = MIN(piece->unbroken_to - *at, sizeof bytes);
+        const size_t size = (size_t)MIN(segment->contiguous_to - *at, sizeof bytes);
 
-        if (!input_read(chunk_input(cutter->recording, chunk), chunk->stored.offset + *at, bytes,
-                        size))
+        if (!chunk_read(&splitter->recording->input, chunk, *at, bytes, size))
             break;
 
-        const size_t found = cutter->decoder->find_sync(bytes, size, chunk->stream_offset + *at);
+        const size_t found =
+            splitter->decoder->packets.find_sync(bytes, size, chunk->stream_offset + *at);
         if (found < size) {
             *at += found;
             return true;
@@ -48,126 +50,105 @@ static bool seek_sync(const struct cutter *cutter, const struct piece *piece, ui
     return false;
 }
 
-/* Whether packets that are read from the chunk's first byte on end at `sync`. */
-static bool is_met_from_start(const struct cutter *cutter, const struct chunk *chunk, uint64_t sync)
-{
-    const struct decoder *decoder = cutter->decoder;
-    AUTO_FREE void *state = xcalloc(1, decoder->state_size);
-    uint8_t bytes[SYNC_SIZE_LIMIT];
-    const size_t size = MIN(chunk->size, sizeof bytes);
-    size_t at = 0;
-
-    if (sync > size / 2 ||
-        !input_read(chunk_input(cutter->recording, chunk), chunk->stored.offset, bytes, size))
-        return true;
-    if (decoder->start)
-        decoder->start(state, size);
-    for (struct packet packet; at < sync; at += packet.size) {
-        if (!decoder->next(state, bytes + at, size - at, chunk->stream_offset + at, &packet))
-            return true;
-    }
-    return at == sync;
-}
-
 /*
- * perf lists a sample from its first byte, and misses a sync point that a cut packet seems to run
- * into. So that the two count alike, auxcap passes over that one too, unless it is the only one.
+ * For a segment that does not start at a known packet boundary: ends the segment at the next sync
+ * point. Returns false if the segment starts at a sync point after all.
  */
-static void agree_with_perf(const struct cutter *cutter, struct piece *piece)
+static bool end_at_sync(struct splitter *splitter, struct segment *segment)
 {
-    uint64_t later = piece->to + cutter->decoder->longest_packet;
+    bool *seeks_sync = &splitter->seeks_sync[segment->chunk->stream];
+    const bool found = seek_sync(splitter, segment, &segment->to);
 
-    if (!is_met_from_start(cutter, piece->chunk, piece->to) && seek_sync(cutter, piece, &later))
-        piece->to = later;
-}
-
-/* For a piece whose start is no good unless a sync point is there. False if one is. */
-static bool cut_up_to_sync(struct cutter *cutter, struct piece *piece)
-{
-    bool *seeks_sync = &cutter->seeks_sync[piece->chunk->stream];
-    const bool found = seek_sync(cutter, piece, &piece->to);
-
-    if (found && piece->chunk->in_sample)
-        agree_with_perf(cutter, piece);
-    cutter->start = !found ? STARTS_MIDWAY : *seeks_sync ? STARTS_AFRESH : STARTS_AT_SYNC;
-    piece->skipped = *seeks_sync;
+    splitter->start = !found        ? SEGMENT_STARTS_MIDSTREAM
+                      : *seeks_sync ? SEGMENT_STARTS_RESET
+                                    : SEGMENT_STARTS_AT_SYNC;
+    segment->skipped = *seeks_sync;
     *seeks_sync &= !found;
-    if (!found || piece->to > piece->from)
+    if (!found || segment->to > segment->from)
         return true;
-    piece->skipped = false;
-    piece->start = cutter->start;
+    segment->skipped = false;
+    segment->start = splitter->start;
     return false;
 }
 
-static void cut_bytes(struct cutter *cutter, struct piece *piece)
+/* A snapshot or a sample starts wherever the overwritten AUX buffer had wrapped. */
+static bool starts_unsynced(const struct recording *recording, const struct chunk *chunk)
 {
-    const struct chunk *chunk = piece->chunk;
-    const struct decoder *decoder = cutter->decoder;
-    const bool has_syncs = decoder && decoder->find_sync;
-    const uint64_t gap = find_gap(cutter->recording, chunk, piece->from + 1);
-    bool *seeks_sync = &cutter->seeks_sync[chunk->stream];
+    return !chunk->continues && (chunk->in_sample || recording->info.snapshots);
+}
 
-    if (piece->opens_chunk && !chunk->continues)
+static void split_bytes(struct splitter *splitter, struct segment *segment)
+{
+    const struct chunk *chunk = segment->chunk;
+    const struct decoder *decoder = splitter->decoder;
+    const bool has_syncs = decoder && decoder->packets.find_sync;
+    const uint64_t gap = chunk_find_gap(&splitter->recording->index, chunk, segment->from + 1);
+    bool *seeks_sync = &splitter->seeks_sync[chunk->stream];
+
+    if (segment->opens_chunk && !chunk->continues)
         *seeks_sync =
-            has_syncs && decoder->roles.sync && chunk_starts_blind(cutter->recording, chunk);
-    piece->unbroken_to = MIN(gap, chunk->size);
+            has_syncs && decoder->stats.roles.sync && starts_unsynced(splitter->recording, chunk);
+    segment->contiguous_to = MIN(gap, chunk->size);
 
-    const bool starts_badly = *seeks_sync || (piece->opens_chunk && chunk->continues);
-    if (!has_syncs || !starts_badly || !cut_up_to_sync(cutter, piece)) {
-        piece->to = piece->from + MIN(piece->unbroken_to - piece->from, cutter->piece_size);
-        cutter->start =
-            has_syncs && seek_sync(cutter, piece, &piece->to) ? STARTS_AT_SYNC : STARTS_MIDWAY;
+    const bool needs_sync = *seeks_sync || (segment->opens_chunk && chunk->continues);
+    if (!has_syncs || !needs_sync || !end_at_sync(splitter, segment)) {
+        segment->to =
+            segment->from + MIN(segment->contiguous_to - segment->from, splitter->segment_size);
+        splitter->start = has_syncs && seek_sync(splitter, segment, &segment->to)
+                              ? SEGMENT_STARTS_AT_SYNC
+                              : SEGMENT_STARTS_MIDSTREAM;
     }
-    piece->ends_at_gap = piece->to == gap;
-    piece->closes_chunk = piece->to == chunk->size;
+    segment->ends_at_gap = segment->to == gap;
+    segment->closes_chunk = segment->to == chunk->size;
 }
 
-static void cut_fragment(struct cutter *cutter, struct piece *piece)
+static void split_fragment(struct splitter *splitter, struct segment *segment)
 {
-    const struct chunk *chunk = piece->chunk;
+    const struct chunk *chunk = segment->chunk;
 
-    if (piece->opens_chunk) {
-        free(cutter->fragments.items);
-        cutter->fragments = fragments_of(cutter->recording, chunk);
-        cutter->fragment = 0;
+    if (segment->opens_chunk) {
+        free(splitter->fragments.items);
+        splitter->fragments = fragments_of(&splitter->recording->index, chunk);
+        splitter->fragment = 0;
     }
-    if (cutter->fragment < cutter->fragments.count) {
-        piece->fragment = cutter->fragments.items[cutter->fragment++];
-        piece->from = piece->fragment.position - chunk->stream_offset;
-        piece->to = piece->from + piece->fragment.size;
-        piece->ends_at_gap = find_gap(cutter->recording, chunk, piece->to) == piece->to;
+    if (splitter->fragment < splitter->fragments.count) {
+        segment->fragment = splitter->fragments.items[splitter->fragment++];
+        segment->from = segment->fragment.position - chunk->stream_offset;
+        segment->to = segment->from + segment->fragment.size;
+        segment->ends_at_gap =
+            chunk_find_gap(&splitter->recording->index, chunk, segment->to) == segment->to;
     }
-    piece->start = STARTS_AFRESH;
-    piece->closes_chunk = cutter->fragment == cutter->fragments.count;
+    segment->start = SEGMENT_STARTS_RESET;
+    segment->closes_chunk = splitter->fragment == splitter->fragments.count;
 }
 
-bool cutter_next(struct cutter *cutter, struct piece *piece)
+bool splitter_next(struct splitter *splitter, struct segment *segment)
 {
-    if (cutter->chunk == cutter->recording->chunks.count)
+    if (splitter->chunk == splitter->recording->index.chunks.count)
         return false;
 
-    const struct chunk *chunk = &cutter->recording->chunks.items[cutter->chunk];
-    if (!cutter->is_in_chunk) {
-        cutter->position = chunk->repeated;
-        cutter->start = chunk->continues ? STARTS_MIDWAY : STARTS_AFRESH;
+    const struct chunk *chunk = &splitter->recording->index.chunks.items[splitter->chunk];
+    if (!splitter->is_in_chunk) {
+        splitter->position = chunk->repeated;
+        splitter->start = chunk->continues ? SEGMENT_STARTS_MIDSTREAM : SEGMENT_STARTS_RESET;
     }
-    *piece = (struct piece){.chunk = chunk,
-                            .from = cutter->position,
-                            .to = cutter->position,
-                            .start = cutter->start,
-                            .opens_chunk = !cutter->is_in_chunk};
-    if (cutter->decoder && cutter->decoder->fragments)
-        cut_fragment(cutter, piece);
+    *segment = (struct segment){.chunk = chunk,
+                                .from = splitter->position,
+                                .to = splitter->position,
+                                .start = splitter->start,
+                                .opens_chunk = !splitter->is_in_chunk};
+    if (splitter->decoder && splitter->decoder->fragments)
+        split_fragment(splitter, segment);
     else
-        cut_bytes(cutter, piece);
-    cutter->position = piece->to;
-    cutter->is_in_chunk = !piece->closes_chunk;
-    cutter->chunk += piece->closes_chunk;
+        split_bytes(splitter, segment);
+    splitter->position = segment->to;
+    splitter->is_in_chunk = !segment->closes_chunk;
+    splitter->chunk += segment->closes_chunk;
     return true;
 }
 
-void cutter_skip_chunk(struct cutter *cutter, const struct piece *last)
+void splitter_skip_chunk(struct splitter *splitter, const struct segment *last)
 {
-    cutter->chunk += !last->closes_chunk;
-    cutter->is_in_chunk = false;
+    splitter->chunk += !last->closes_chunk;
+    splitter->is_in_chunk = false;
 }

@@ -1,52 +1,57 @@
 /*
- * Cuts a recording's trace into pieces that can be worked on apart: between chunks, at gaps, at
- * sync points and between fragments. The cuts depend on the file alone.
+ * Splits a recording's trace into segments that can be decoded separately. A segment ends at the
+ * end of a chunk, a gap, a sync point or the end of a fragment. The boundaries depend only on the
+ * file.
  */
 #pragma once
 
 #include "src/trace/fragments.h"
+#include "src/trace/recording.h"
 
-enum piece_start {
-    STARTS_AFRESH,
-    STARTS_AT_SYNC, /* so it should not matter what came before */
-    STARTS_MIDWAY,
+enum segment_start {
+    SEGMENT_STARTS_RESET,
+    SEGMENT_STARTS_AT_SYNC, /* the earlier trace should not affect the decoder's state */
+    SEGMENT_STARTS_MIDSTREAM,
 };
 
-/* The packets that start from `from` up to `to` in a chunk. */
-struct piece {
+/* The packets that start between the offsets `from` and `to` of a chunk. */
+struct segment {
     const struct chunk *chunk;
     uint64_t from, to;
-    uint64_t unbroken_to; /* the next gap, or the end of the chunk */
-    enum piece_start start;
+    uint64_t contiguous_to; /* the offset of the next gap, or the end of the chunk */
+    enum segment_start start;
     bool opens_chunk;
     bool closes_chunk;
     bool ends_at_gap;
-    bool skipped;             /* it lies before the first sync point of a snapshot or sample */
-    struct fragment fragment; /* for such a format; it can be empty */
-    uint64_t skipped_bytes;   /* known once it has been decoded */
+    bool skipped; /* the segment precedes the first sync point of a snapshot or sample */
+    struct fragment fragment; /* only for a format with fragments; the size can be 0 */
+
+    /* Set by decode_segment(). */
+    uint64_t skipped_bytes;
+    struct unclaimed_trace unclaimed;
 };
 
-struct cutter {
+struct splitter {
     struct recording *recording;
     const struct decoder *decoder;
-    uint64_t piece_size;
-    bool *seeks_sync; /* by stream */
+    uint64_t segment_size;
+    bool *seeks_sync; /* indexed by stream: no sync point has been found yet */
 
     size_t chunk;
     bool is_in_chunk;
     uint64_t position;
-    enum piece_start start;
+    enum segment_start start;
     fragment_list fragments;
     size_t fragment;
 };
 
-/* A piece runs on from `piece_size` to a sync point, if one is near. `decoder` may be NULL. */
-struct cutter cutter_begin(struct recording *recording, const struct decoder *decoder,
-                           uint64_t piece_size);
+/* A segment extends beyond `segment_size` to a nearby sync point. `decoder` may be NULL. */
+struct splitter splitter_begin(struct recording *recording, const struct decoder *decoder,
+                               uint64_t segment_size);
 
-/* In file order, and at least one for each chunk. */
-bool cutter_next(struct cutter *cutter, struct piece *piece);
+/* Yields the segments in file order, at least one for each chunk. Returns false at the end. */
+bool splitter_next(struct splitter *splitter, struct segment *segment);
 
-/* Leaves out the rest of the chunk that the last piece was from. */
-void cutter_skip_chunk(struct cutter *cutter, const struct piece *last);
-void cutter_end(struct cutter *cutter);
+/* Skips the rest of the chunk that the segment `last` belongs to. */
+void splitter_skip_chunk(struct splitter *splitter, const struct segment *last);
+void splitter_end(struct splitter *splitter);

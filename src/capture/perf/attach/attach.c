@@ -1,8 +1,10 @@
 /*
- * Attaching to threads that go on making threads. One that is made by a thread that has the events
- * inherits them, and any other has to be found by looking again.
+ * Attaches to a target that keeps creating threads. A new thread inherits the events if its parent
+ * has them. Other new threads are found by scanning /proc again.
  */
-#include "src/capture/perf/attach/inherit.h"
+#include "src/capture/perf/attach/attach.h"
+
+#include "src/capture/perf/attach/children.h"
 #include "src/capture/perf/open.h"
 
 #include <unistd.h>
@@ -10,47 +12,47 @@
 enum {
     PASS_LIMIT = 64,
     ATTEMPT_LIMIT = 4,
-    SETTLING_STEP_US = 1000,
+    CLONE_POLL_US = 1000,
 };
 
-struct attaching {
-    struct event_set *set;
-    struct lineage lineage;
+struct attach_state {
+    struct evlist *evlist;
+    struct inheritance inheritance;
     struct problems *problems;
 };
 
 enum outcome {
     ATTACHED,
-    OVERLAPPED, /* all threads have the events, but one has inherited some besides */
+    OVERLAPPED, /* every thread has the events, but a thread may have some twice */
     OUTRUN,
-    ATTACHING_FAILED,
+    ATTACH_FAILED,
 };
 
 /*
- * The trace has to own the rings. Sideband is next, so that no thread inherits any of the rest
- * without a FORK record that tells of it.
+ * The trace event comes first because it must own the rings. Sideband is next, so that a FORK
+ * record reports every thread that inherits any of the other events.
  */
-static const enum event_role opening_order[] = {ROLE_TRACE, ROLE_SIDEBAND, ROLE_SAMPLE, ROLE_PROBE};
+static const enum event_role open_order[] = {ROLE_TRACE, ROLE_SIDEBAND, ROLE_SAMPLE, ROLE_PROBE};
 
-static bool attach_to_thread(struct attaching *attaching, pid_t tid, bool is_late)
+static bool attach_to_thread(struct attach_state *state, pid_t tid, bool is_late)
 {
-    for (size_t step = 0; step < COUNT_OF(opening_order); step++) {
-        array_each (event, &attaching->set->plan->events) {
-            if (event->role == opening_order[step] && !event->cpu_wide &&
-                !open_for_task(attaching->set, event, tid, is_late, attaching->problems))
+    for (size_t step = 0; step < COUNT_OF(open_order); step++) {
+        array_each (event, &state->evlist->plan->events) {
+            if (event->role == open_order[step] && !event->cpu_wide &&
+                !open_for_task(state->evlist, event, tid, is_late, state->problems))
                 return false;
         }
     }
-    lineage_note_opened(&attaching->lineage, tid, is_late);
+    inherit_note_opened(&state->inheritance, tid, is_late);
     return true;
 }
 
-static pid_list target_threads(const struct target *target)
+static pid_list target_threads(const struct plan_target *target)
 {
     pid_list all = {0};
 
     array_each (id, &target->ids) {
-        pid_list threads = target->kind == TARGET_PROCESSES ? process_threads(*id) : (pid_list){0};
+        pid_list threads = target->kind == TARGET_PROCESSES ? procfs_threads(*id) : (pid_list){0};
 
         array_each (tid, &threads)
             *array_push(&all) = *tid;
@@ -61,46 +63,50 @@ static pid_list target_threads(const struct target *target)
     return all;
 }
 
-/* Returns how many there were, or -1. One that has gone counts, as it may have left another. */
-static int attach_to_new_threads(struct attaching *attaching, bool is_late)
+/*
+ * Returns the number of new threads, or -1. A thread that has exited counts, since it may have
+ * created another thread first.
+ */
+static int attach_to_new_threads(struct attach_state *state, bool is_late)
 {
-    pid_list threads = target_threads(&attaching->set->plan->target);
+    pid_list threads = target_threads(&state->evlist->plan->target);
     int found = 0;
 
     array_each (tid, &threads) {
-        if (found < 0 || !lineage_needs_events(&attaching->lineage, *tid))
+        if (found < 0 || !inherit_needs_events(&state->inheritance, *tid))
             continue;
-        lineage_update(&attaching->lineage);
-        if (lineage_needs_events(&attaching->lineage, *tid))
-            found = attach_to_thread(attaching, *tid, is_late) ? found + 1 : -1;
+        inherit_update(&state->inheritance);
+        if (inherit_needs_events(&state->inheritance, *tid))
+            found = attach_to_thread(state, *tid, is_late) ? found + 1 : -1;
     }
     free(threads.items);
     return found;
 }
 
-static enum outcome attach_to_late_threads(struct attaching *attaching)
+static enum outcome attach_to_late_threads(struct attach_state *state)
 {
     for (unsigned passes = 0; passes < PASS_LIMIT;) {
-        const bool has_settled = lineage_has_settled(&attaching->lineage);
-        const int found = attach_to_new_threads(attaching, true);
+        const bool clones_have_finished = inherit_clones_have_finished(&state->inheritance);
+        const int found = attach_to_new_threads(state, true);
 
         if (found < 0)
-            return ATTACHING_FAILED;
-        if (!found && has_settled) {
-            lineage_update(&attaching->lineage);
-            return attaching->lineage.has_overlap || attaching->set->met_own_trace ? OVERLAPPED
-                                                                                   : ATTACHED;
+            return ATTACH_FAILED;
+        if (!found && clones_have_finished) {
+            inherit_update(&state->inheritance);
+            return state->inheritance.has_overlap || state->evlist->found_inherited_trace
+                       ? OVERLAPPED
+                       : ATTACHED;
         }
         if (found)
             passes++;
         else
-            usleep(SETTLING_STEP_US);
+            usleep(CLONE_POLL_US);
     }
     return OUTRUN;
 }
 
-/* A task takes only one trace, and sideband that comes twice does no harm. */
-static bool minds_overlap(const struct plan *plan)
+/* A task accepts only one trace event, and duplicate sideband records do no harm. */
+static bool overlap_is_harmful(const struct plan *plan)
 {
     array_each (event, &plan->events) {
         if (event->role == ROLE_SAMPLE || event->role == ROLE_PROBE)
@@ -109,39 +115,53 @@ static bool minds_overlap(const struct plan *plan)
     return false;
 }
 
-static enum outcome attempt(struct event_set *set, struct problems *problems)
+/* A thread whose parent had no events yet has no FORK record that would report it as untraced. */
+static bool has_new_thread(const struct attach_state *state)
 {
-    const struct plan *plan = set->plan;
-    struct attaching attaching = {set, lineage_make(&set->channels), problems};
-    enum outcome outcome = ATTACHED;
+    pid_list threads = target_threads(&state->evlist->plan->target);
+    bool found = false;
 
-    if (attach_to_new_threads(&attaching, false) < 0)
-        outcome = ATTACHING_FAILED;
-    else if (plan->target.kind == TARGET_PROCESSES && plan->context.per_cpu)
-        outcome = attach_to_late_threads(&attaching);
-    lineage_free(&attaching.lineage);
-    return outcome == OVERLAPPED && !minds_overlap(plan) ? ATTACHED : outcome;
+    array_each (tid, &threads)
+        found |= inherit_needs_events(&state->inheritance, *tid);
+    free(threads.items);
+    return found;
 }
 
-bool attach_to_target(struct event_set *set, struct problems *problems)
+static enum outcome attempt(struct evlist *evlist, struct problems *problems)
 {
-    const struct place place = set->plan->target.place;
-    enum outcome outcome = attempt(set, problems);
+    const struct plan *plan = evlist->plan;
+    struct attach_state state = {evlist, inherit_make(&evlist->mmaps), problems};
+    const bool has_children = plan->target.kind == TARGET_PROCESSES && plan->context.per_cpu;
+    pid_list earlier = has_children ? procfs_processes() : (pid_list){0};
+    enum outcome outcome = ATTACHED;
 
-    /* Nothing but closing an event takes it from those who have inherited it. */
+    if (attach_to_new_threads(&state, false) < 0)
+        outcome = ATTACH_FAILED;
+    else if (has_children)
+        outcome = attach_to_late_threads(&state);
+    else if (plan->target.kind == TARGET_PROCESSES && has_new_thread(&state))
+        outcome = OUTRUN;
+    evlist->children.count = 0;
+    if (has_children && outcome != ATTACH_FAILED)
+        children_adopt(evlist, &state.inheritance, &earlier);
+    free(earlier.items);
+    inherit_free(&state.inheritance);
+    return outcome == OVERLAPPED && !overlap_is_harmful(plan) ? ATTACHED : outcome;
+}
+
+bool attach_to_target(struct evlist *evlist, struct problems *problems)
+{
+    const struct source_location location = evlist->plan->target.location;
+    enum outcome outcome = attempt(evlist, problems);
+
+    /* Only closing an event removes it from the threads that have inherited it. */
     for (unsigned attempts = 1; outcome == OVERLAPPED && attempts < ATTEMPT_LIMIT; attempts++) {
-        close_descriptors(set);
-        outcome = attempt(set, problems);
+        open_close_all(evlist);
+        outcome = attempt(evlist, problems);
     }
-    if (outcome == OVERLAPPED)
-        problem_warning(problems, place, NULL,
-                        "threads were being made as auxcap attached, so some may have a sample "
-                        "or a probe twice, or lack one that goes with the trace. Use -a");
-    if (outcome == OUTRUN)
-        problem_warning(problems, place, NULL,
-                        "threads came faster than auxcap could attach to them, so some may go "
-                        "untraced. Use -a");
-    return outcome != ATTACHING_FAILED &&
-           (set->descriptors.count ||
-            problem_error(problems, place, NULL, "the target ended before it could be traced"));
+    evlist->has_overlap = outcome == OVERLAPPED;
+    evlist->was_outrun = outcome == OUTRUN;
+    return outcome != ATTACH_FAILED &&
+           (evlist->descriptors.count ||
+            problem_error(problems, location, NULL, "the target ended before it could be traced"));
 }

@@ -1,124 +1,116 @@
+/* Works out from FORK records and /proc which threads have inherited the events. */
 #include "src/capture/perf/attach/inherit.h"
 
-#include "src/os/perf_event.h"
+#include "src/perfdata/kernel_records.h"
+#include "src/util/clock.h"
 
 enum {
-    FORK_RECORD_ROOM = 128, /* with the LOST record that can go before it */
-    CLONE_TICKS = 3,        /* no clone of a thread takes this much CPU time */
-    PATIENCE_MS = 1000,     /* for a thread that is stuck in the kernel, or gets no CPU */
+    FORK_RECORD_ROOM = 128,  /* includes the LOST record that can precede a FORK record */
+    CLONE_TICKS = 3,         /* no clone of a thread takes this much CPU time */
+    CLONE_TIMEOUT_MS = 1000, /* for a thread that is stuck in the kernel, or gets no CPU */
 };
 
-struct birth {
-    uint64_t time;
-    pid_t child;
-    pid_t parent;
-};
+typedef ARRAY_OF(struct task_record) fork_list;
 
-typedef ARRAY_OF(struct birth) birth_list;
-
-struct lineage lineage_make(const channel_list *channels)
+struct inheritance inherit_make(const perf_mmap_list *mmaps)
 {
-    return (struct lineage){.channels = channels,
-                            .opened = pid_set_make(),
-                            .complete = pid_set_make(),
-                            .doubtful = pid_set_make()};
+    return (struct inheritance){.mmaps = mmaps,
+                                .opened = pid_set_make(),
+                                .complete = pid_set_make(),
+                                .partly_inherited = pid_set_make()};
 }
 
-void lineage_free(struct lineage *lineage)
+void inherit_free(struct inheritance *inheritance)
 {
-    pid_set_free(&lineage->opened);
-    pid_set_free(&lineage->complete);
-    pid_set_free(&lineage->doubtful);
-    free(lineage->bytes_read.items);
-    free(lineage->unsettled.items);
+    pid_set_free(&inheritance->opened);
+    pid_set_free(&inheritance->complete);
+    pid_set_free(&inheritance->partly_inherited);
+    free(inheritance->bytes_read.items);
+    free(inheritance->busy.items);
 }
 
-static void collect_birth(void *births, const struct perf_event_header *header, struct cursor body)
+static void collect_fork(void *forks, const struct perf_event_header *header, struct cursor body)
 {
-    if (header->type != PERF_RECORD_FORK)
-        return;
+    struct task_record record;
 
-    struct birth *birth = array_push((birth_list *)births);
-    take_u64(&body); /* both pids */
-    birth->child = (pid_t)take_u32(&body);
-    birth->parent = (pid_t)take_u32(&body);
-    birth->time = take_u64(&body);
+    if (header->type == PERF_RECORD_FORK && task_record_parse(body, &record))
+        *array_push((fork_list *)forks) = record;
 }
 
 static int compare_times(const void *left, const void *right)
 {
-    return compare_u64(((const struct birth *)left)->time, ((const struct birth *)right)->time);
+    return compare_u64(((const struct task_record *)left)->time,
+                       ((const struct task_record *)right)->time);
 }
 
-static void note_birth(struct lineage *lineage, const struct birth *birth)
+static void note_fork(struct inheritance *inheritance, const struct task_record *record)
 {
-    if (pid_set_has(&lineage->opened, birth->child))
-        lineage->has_overlap = true;
-    else if (pid_set_has(&lineage->complete, birth->parent))
-        pid_set_add(&lineage->complete, birth->child);
+    if (pid_set_has(&inheritance->opened, record->tid))
+        inheritance->has_overlap = true;
+    else if (pid_set_has(&inheritance->complete, record->parent_tid))
+        pid_set_add(&inheritance->complete, record->tid);
     else
-        pid_set_add(&lineage->doubtful, birth->child);
+        pid_set_add(&inheritance->partly_inherited, record->tid);
 }
 
-void lineage_update(struct lineage *lineage)
+void inherit_update(struct inheritance *inheritance)
 {
-    birth_list births = {0};
+    fork_list forks = {0};
 
-    for (size_t i = 0; i < lineage->channels->count; i++) {
-        uint64_t *read = i < lineage->bytes_read.count ? &lineage->bytes_read.items[i]
-                                                       : array_push(&lineage->bytes_read);
-        const struct ring *ring = &lineage->channels->items[i].data;
+    for (size_t i = 0; i < inheritance->mmaps->count; i++) {
+        uint64_t *read = array_at(&inheritance->bytes_read, i);
+        const struct ring *ring = &inheritance->mmaps->items[i].data;
         const struct span records = ring_peek(ring);
 
-        span_each_record(span_after(records, *read), collect_birth, &births);
+        span_each_record(span_after(records, (size_t)*read), collect_fork, &forks);
         *read = span_size(records);
-        lineage->has_full_ring |= *read + FORK_RECORD_ROOM > ring->size;
+        inheritance->has_full_ring |= *read + FORK_RECORD_ROOM > ring->size;
     }
-    array_sort(&births, compare_times);
-    array_each (birth, &births)
-        note_birth(lineage, birth);
-    free(births.items);
+    array_sort(&forks, compare_times);
+    array_each (record, &forks)
+        note_fork(inheritance, record);
+    free(forks.items);
 }
 
-bool lineage_needs_events(const struct lineage *lineage, pid_t tid)
+bool inherit_needs_events(const struct inheritance *inheritance, pid_t tid)
 {
-    return !pid_set_has(&lineage->opened, tid) && !pid_set_has(&lineage->complete, tid);
+    return !pid_set_has(&inheritance->opened, tid) && !pid_set_has(&inheritance->complete, tid);
 }
 
-/* What it has made up to now stays in doubt. */
-static void settle(struct lineage *lineage, pid_t tid)
+/* The children that the thread has created so far still count as partly inherited. */
+static void mark_complete(struct inheritance *inheritance, pid_t tid)
 {
-    lineage_update(lineage);
-    pid_set_add(&lineage->complete, tid);
+    inherit_update(inheritance);
+    pid_set_add(&inheritance->complete, tid);
 }
 
-void lineage_note_opened(struct lineage *lineage, pid_t tid, bool is_late)
+void inherit_note_opened(struct inheritance *inheritance, pid_t tid, bool is_late)
 {
-    const struct thread_activity activity = thread_activity(tid);
+    const struct thread_activity activity = procfs_thread_activity(tid);
 
-    pid_set_add(&lineage->opened, tid);
-    lineage->has_overlap |=
-        pid_set_has(&lineage->doubtful, tid) || (is_late && lineage->has_full_ring);
+    pid_set_add(&inheritance->opened, tid);
+    inheritance->has_overlap |=
+        pid_set_has(&inheritance->partly_inherited, tid) || (is_late && inheritance->has_full_ring);
     if (activity.is_busy)
-        *array_push(&lineage->unsettled) =
-            (struct unsettled_thread){tid, activity.ticks, monotonic_ms()};
+        *array_push(&inheritance->busy) =
+            (struct busy_thread){tid, activity.ticks, clock_monotonic_ms()};
     else
-        settle(lineage, tid);
+        mark_complete(inheritance, tid);
 }
 
-bool lineage_has_settled(struct lineage *lineage)
+bool inherit_clones_have_finished(struct inheritance *inheritance)
 {
     size_t kept = 0;
 
-    array_each (thread, &lineage->unsettled) {
-        const struct thread_activity activity = thread_activity(thread->tid);
+    array_each (thread, &inheritance->busy) {
+        const struct thread_activity activity = procfs_thread_activity(thread->tid);
 
         if (activity.is_busy && activity.ticks - thread->ticks < CLONE_TICKS &&
-            monotonic_ms() - thread->since_ms < PATIENCE_MS)
-            lineage->unsettled.items[kept++] = *thread;
+            clock_monotonic_ms() - thread->since_ms < CLONE_TIMEOUT_MS)
+            inheritance->busy.items[kept++] = *thread;
         else
-            settle(lineage, thread->tid);
+            mark_complete(inheritance, thread->tid);
     }
-    lineage->unsettled.count = kept;
+    inheritance->busy.count = kept;
     return kept == 0;
 }

@@ -1,77 +1,87 @@
-/* The translated code of one address space: where each block is, and what its places mean. */
+/* The translated code of an address space: its blocks, their links, and the state map. */
 #pragma once
 
-#include "pmu/base/array.h"
-#include "src/capture/soft/region.h"
+#include "src/capture/soft/runtime/abi.h"
+#include "src/os/procfs.h"
+#include "src/util/hashmap.h"
 
 /*
- * From `offset` to the next point, this is how to get the program's own state back from a thread
- * that has stopped there. So no thread ever has to be stepped to a safe place.
+ * A block is found by its address in the program, and by whether the branch to it comes from traced
+ * code. If only one side of the branch is traced, the block logs that and jumps to the other block.
  */
-struct point {
-    uint64_t ip;
-    uint32_t offset;
-    uint16_t spilled; /* a bit for each register whose value is in the thread's area */
-    uint8_t unlogged; /* an enum branch that has been taken but is not in the log yet */
-    uint8_t ip_is;
+struct block_name {
+    uint64_t ip : 63;
+    uint64_t from_traced : 1;
 };
 
-enum {
-    IP_FIXED,
-    IP_ADVANCING, /* the code was copied as it is, so the ip moves with the offset */
-    IP_IN_TARGET, /* of the thread's area */
+struct code_block {
+    struct block_name key;
+    uint32_t offset; /* 0 if the block is not translated */
+    uint32_t links;  /* 1 + the index of the newest link to this block */
+    bool is_in_table;
 };
 
-enum site_kind {
-    SITE_UNKNOWN, /* only jumped to, so far */
-    SITE_TRANSLATED,
-    SITE_SYSCALL, /* these two run in their own place */
-    SITE_TRAP,
-    SITE_VOLATILE,    /* code that can change, or that a decoder cannot read */
-    SITE_NO_CODE,     /* going there will fault */
-    SITE_UNSUPPORTED, /* the process cannot be followed past it */
+/* The operand of a jump between blocks. */
+struct block_link {
+    uint32_t operand;
+    uint32_t trap;    /* where the jump leads while its block is not translated */
+    uint32_t earlier; /* 1 + the index of the previous link to the same block */
 };
 
-/* An address at which control can arrive. */
-struct site {
-    uint64_t ip;
-    uint32_t offset;
-    uint32_t waiting;   /* the newest link that leads here but is not set yet, plus 1 */
-    const char *reason; /* for an unsupported one */
-    uint8_t kind;
-    bool used;
-    bool in_table;
+/* What a word of the log stands for. */
+struct block_exit {
+    uint64_t target;
+    uint64_t return_address; /* of a call */
 };
 
-/* The operand of a jump between blocks. While it is 0, the jump falls through to a trap. */
-struct link {
-    uint32_t offset;
-    uint32_t earlier; /* the one before it that waits for the same site, plus 1 */
+struct page_blocks {
+    uint64_t key; /* the number of a page of the program */
+    ARRAY_OF(struct block_name) blocks;
 };
 
-struct cache {
-    struct region *region;
-    uint32_t used;     /* bytes of code */
-    uint32_t dispatch; /* the offset of the routine that ends every indirect branch */
-    ARRAY_OF(struct point) points;
-    ARRAY_OF(struct link) links;
-    ARRAY_OF(uint16_t) table_slots; /* those that are in use */
-    struct site *sites;             /* a hash table */
-    size_t site_capacity;
-    size_t site_count;
+struct code_cache {
+    /* auxcap's views of the shared memory. */
+    struct control_page *control;
+    uint8_t *code;
+    struct state_map_entry *states;
+    uint32_t size; /* of each of the last two */
+
+    uint32_t used; /* bytes of code */
+    uint32_t state_count;
+    ARRAY_OF(struct block_exit) exits;
+    ARRAY_OF(struct block_link) links;
+    HASHMAP_OF(struct code_block) blocks;
+    HASHMAP_OF(struct page_blocks) pages;
 };
 
-/* Adds it if it is new. The pointer lasts until the next site is added. */
-struct site *cache_site(struct cache *cache, uint64_t ip);
+/* Call code_cache_close() even after a failure. */
+bool code_cache_open(struct code_cache *cache, int memfd);
+void code_cache_close(struct code_cache *cache);
 
-/* Makes the site's code reachable, once it is complete. */
-void cache_publish(struct cache *cache, uint64_t ip, uint32_t offset);
+/* Whether the process has mapped enough of the cache for another `size` bytes of code. */
+bool code_cache_has_room(struct code_cache *cache, uint32_t size);
 
-/* Sets the jump operand at `offset` to lead to `ip`, now or when that is published. */
-void cache_link(struct cache *cache, uint32_t offset, uint64_t ip);
+/* Finds the block, or adds it. The pointer is valid until the next block is added. */
+struct code_block *code_cache_block(struct code_cache *cache, struct block_name name);
+uint32_t *code_cache_table_slot(const struct code_cache *cache, struct block_name name);
 
-const struct point *cache_point_at(const struct cache *cache, uint32_t offset);
+/* Makes the finished code at `offset` reachable. `end` is where the program's block ends. */
+void code_cache_publish(struct code_cache *cache, struct block_name name, uint64_t end,
+                        uint32_t offset);
 
-/* Drops every translation. A thread that is in one finishes its block and then traps. */
-void cache_forget(struct cache *cache);
-void cache_free(struct cache *cache);
+/* Makes the jump lead to the block whenever that is translated, and to `trap` otherwise. */
+void code_cache_link(struct code_cache *cache, uint32_t operand, uint32_t trap,
+                     struct block_name name);
+
+/* These drop translations. A thread that is in a dropped block finishes the block. */
+void code_cache_drop(struct code_cache *cache, struct block_name name);
+void code_cache_drop_range(struct code_cache *cache, struct address_range range);
+
+/* Makes every thread come out of the cache. Only code_cache_empty() may follow. */
+void code_cache_unlink_all(struct code_cache *cache);
+
+/* No thread may be in the cache, and no log may refer to its exits. */
+void code_cache_empty(struct code_cache *cache);
+
+/* The program's address for an offset in the code, or 0 if only the thread knows the address. */
+uint64_t code_cache_original_ip(const struct code_cache *cache, uint64_t offset);

@@ -1,11 +1,13 @@
+/* Tracks a process's executable mappings from its system calls, and reads their code. */
 #include "src/capture/soft/jit/code_map.h"
 
 #include "pmu/base/file.h"
-#include "pmu/base/number.h"
 #include "pmu/base/text.h"
-#include "src/capture/soft/code_file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -21,150 +23,293 @@ static int open_in_proc(pid_t tid, const char *name, int flags)
 
 bool code_map_open(struct code_map *map, pid_t tid)
 {
-    *map = (struct code_map){.maps_fd = open_in_proc(tid, "maps", O_RDONLY),
-                             .memory_fd = open_in_proc(tid, "mem", O_RDWR),
-                             .pages = xcalloc(CACHED_PAGES, sizeof *map->pages)};
+    map->maps_fd = open_in_proc(tid, "maps", O_RDONLY);
+    map->memory_fd = open_in_proc(tid, "mem", O_RDWR);
     return map->maps_fd >= 0 && map->memory_fd >= 0;
 }
 
-static void free_mappings(struct mapping *mappings, size_t count)
+static void free_entry(void *entry)
 {
-    for (size_t i = 0; i < count; i++)
-        free(mappings[i].code.path);
-    free(mappings);
+    free(((struct code_map_entry *)entry)->code.path);
+    free(entry);
 }
 
 void code_map_close(struct code_map *map)
 {
-    close(map->maps_fd);
-    close(map->memory_fd);
-    free_mappings(map->mappings.items, map->mappings.count);
-    free(map->patched.items);
-    free(map->pages);
-}
-
-static bool is_stable(const struct code_map *map, const struct mapping *mapping, pid_t tid,
-                      const char *maps)
-{
-    array_each (range, &map->patched) {
-        if (ranges_overlap(*range, mapping->code.range))
-            return false;
-    }
-    if (mapping->code.shared || mapping->code.protection & PROT_WRITE)
-        return false;
-    return same_text(mapping->code.path, "[vdso]") ||
-           code_file_is_stable(mapping->code.path, mapping->code.inode, tid, maps);
-}
-
-static bool is_same(const struct mapping *left, const struct mapping *right)
-{
-    return left->code.range.start == right->code.range.start &&
-           left->code.range.end == right->code.range.end &&
-           left->code.offset == right->code.offset && left->code.inode == right->code.inode &&
-           left->code.protection == right->code.protection &&
-           left->code.shared == right->code.shared;
-}
-
-bool code_map_refresh(struct code_map *map, pid_t tid)
-{
-    const struct code_map old = *map;
-    size_t size, stable_kept = 0, stable_before = 0;
-    AUTO_FREE char *text = lseek(map->maps_fd, 0, SEEK_SET) == 0
-                               ? read_to_end(map->maps_fd, MAPS_SIZE_LIMIT, &size)
-                               : NULL;
-    AUTO_FREE char *lines = xstrdup(text_or(text, ""));
-    struct mapping mapping;
-
-    map->mappings.items = NULL;
-    map->mappings.count = 0;
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
-        if (!code_mapping_parse(line, &mapping.code))
-            continue;
-        if (ranges_overlap(mapping.code.range, map->ignored)) {
-            free(mapping.code.path);
-            continue;
-        }
-
-        const struct mapping *known = code_map_find(&old, mapping.code.range.start);
-        mapping.is_new = !known || !is_same(&mapping, known);
-        mapping.stable = mapping.is_new ? is_stable(map, &mapping, tid, text) : known->stable;
-        stable_kept += !mapping.is_new && mapping.stable;
-        *array_push(&map->mappings) = mapping;
-    }
-    array_each (before, &old.mappings)
-        stable_before += before->stable;
-    free_mappings(old.mappings.items, old.mappings.count);
+    if (map->maps_fd >= 0)
+        close(map->maps_fd);
+    if (map->memory_fd >= 0)
+        close(map->memory_fd);
+    tdestroy(map->entries, free_entry);
+    code_mappings_free(&map->unreported);
+    hashmap_free(&map->devices);
+    hashmap_free(&map->inodes);
     for (size_t i = 0; i < CACHED_PAGES; i++)
-        map->pages[i].address = 0;
-    return stable_kept < stable_before;
+        free(map->pages[i]);
 }
 
-void code_map_note_patch(struct code_map *map, struct address_range range)
+/* The entries do not overlap each other, so a search finds one of those that overlap the key. */
+static int compare_entries(const void *left_entry, const void *right_entry)
 {
-    array_each (mapping, &map->mappings) {
-        if (mapping->stable && ranges_overlap(mapping->code.range, range))
-            *array_push(&map->patched) =
-                (struct address_range){MAX(range.start, mapping->code.range.start),
-                                       MIN(range.end, mapping->code.range.end)};
+    const struct address_range left = ((const struct code_map_entry *)left_entry)->code.range;
+    const struct address_range right = ((const struct code_map_entry *)right_entry)->code.range;
+
+    return left.end <= right.start ? -1 : left.start >= right.end;
+}
+
+static struct code_map_entry *find_any(const struct code_map *map, struct address_range range)
+{
+    const struct code_map_entry key = {.code.range = range};
+    struct code_map_entry **node =
+        range.start < range.end ? tfind(&key, &map->entries, compare_entries) : NULL;
+
+    return node ? *node : NULL;
+}
+
+static struct code_map_entry *find_first(const struct code_map *map, struct address_range range)
+{
+    struct code_map_entry *first = NULL;
+
+    for (struct code_map_entry *entry; (entry = find_any(map, range));
+         range.end = entry->code.range.start)
+        first = entry;
+    return first;
+}
+
+static struct code_mapping part_of(const struct code_mapping *mapping, struct address_range range)
+{
+    struct code_mapping part = *mapping;
+
+    part.range = range;
+    part.offset += range.start - mapping->range.start;
+    part.path = xstrdup(mapping->path);
+    return part;
+}
+
+static void insert_part(struct code_map *map, const struct code_map_entry *whole,
+                        struct address_range range)
+{
+    struct code_map_entry *entry = xcalloc(1, sizeof *entry);
+
+    *entry = *whole;
+    entry->code = part_of(&whole->code, range);
+    if (!tsearch(entry, &map->entries, compare_entries))
+        abort();
+}
+
+static void split_at(struct code_map *map, uint64_t address)
+{
+    struct code_map_entry *entry = find_any(map, (struct address_range){address, address + 1});
+
+    if (!entry || entry->code.range.start == address)
+        return;
+
+    const struct address_range rest = {address, entry->code.range.end};
+    entry->code.range.end = address;
+    insert_part(map, entry, rest);
+}
+
+/* Makes every entry lie either inside the range or outside, and forgets the range's bytes. */
+static bool isolate(struct code_map *map, struct address_range range)
+{
+    if (!find_any(map, range))
+        return false;
+    split_at(map, range.start);
+    split_at(map, range.end);
+    for (size_t i = 0; i < CACHED_PAGES; i++) {
+        if (map->pages[i] && map->pages[i]->address - range.start < range.end - range.start)
+            map->pages[i]->address = UINT64_MAX;
     }
-}
-
-const struct mapping *code_map_find(const struct code_map *map, uint64_t address)
-{
-    for (size_t low = 0, high = map->mappings.count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        const struct mapping *mapping = &map->mappings.items[middle];
-
-        if (address < mapping->code.range.start)
-            high = middle;
-        else if (address >= mapping->code.range.end)
-            low = middle + 1;
-        else
-            return mapping;
-    }
-    return NULL;
-}
-
-bool code_map_is_stable(const struct code_map *map, uint64_t address)
-{
-    const struct mapping *mapping = code_map_find(map, address);
-
-    return mapping && mapping->stable;
+    return true;
 }
 
 bool code_map_touches(const struct code_map *map, struct address_range range)
 {
-    array_each (mapping, &map->mappings) {
-        if (ranges_overlap(mapping->code.range, range))
-            return true;
-    }
-    return false;
+    return find_any(map, range);
 }
 
-bool code_map_has_stable_file(const struct code_map *map, const struct stat *file)
+bool code_map_remove(struct code_map *map, struct address_range range)
 {
-    struct stat mapped;
+    const bool had_code = isolate(map, range);
 
-    array_each (mapping, &map->mappings) {
-        if (mapping->stable && mapping->code.inode == file->st_ino &&
-            stat(mapping->code.path, &mapped) == 0 && mapped.st_dev == file->st_dev)
-            return true;
+    for (struct code_map_entry *entry; (entry = find_any(map, range));) {
+        tdelete(entry, &map->entries, compare_entries);
+        free_entry(entry);
     }
-    return false;
+    return had_code;
 }
 
-static const uint8_t *page_at(struct code_map *map, uint64_t address)
+bool code_map_protect(struct code_map *map, struct address_range range, uint32_t protection)
 {
-    struct code_page *page = &map->pages[address / CODE_PAGE_SIZE % CACHED_PAGES];
+    const bool had_code = isolate(map, range);
 
-    if (!address || page->address != address) {
-        page->address = 0;
-        if (!code_map_is_stable(map, address) ||
-            pread(map->memory_fd, page->bytes, CODE_PAGE_SIZE, (off_t)address) != CODE_PAGE_SIZE)
-            return NULL;
-        page->address = address;
+    for (struct code_map_entry *entry; (entry = find_first(map, range));
+         range.start = entry->code.range.end) {
+        entry->code.protection = protection;
+        entry->has_been_writable |= (protection & PROT_WRITE) != 0;
+        if (entry->has_been_writable && entry->stability == CODE_STABLE)
+            entry->stability = CODE_VOLATILE;
     }
-    return page->bytes;
+    return had_code;
+}
+
+static void add_unknown_parts(struct code_map *map, const struct code_mapping *mapping)
+{
+    const struct code_map_entry whole = {*mapping,
+                                         .has_been_writable = mapping->protection & PROT_WRITE};
+
+    for (struct address_range rest = mapping->range; rest.start < rest.end;) {
+        const struct code_map_entry *known = find_first(map, rest);
+        const struct address_range unknown = {rest.start,
+                                              known ? known->code.range.start : rest.end};
+
+        if (unknown.start < unknown.end) {
+            insert_part(map, &whole, unknown);
+            *array_push(&map->unreported) = part_of(mapping, unknown);
+        }
+        rest.start = known ? known->code.range.end : rest.end;
+        if (known && !(known->code.protection & PROT_EXEC))
+            code_map_protect(map, mapping->range, mapping->protection);
+    }
+}
+
+static void note_shared(struct code_map *map, uint64_t inode)
+{
+    hashmap_get(&map->inodes, &inode)->is_shared = true;
+}
+
+static char *read_maps(const struct code_map *map)
+{
+    size_t size;
+
+    return lseek(map->maps_fd, 0, SEEK_SET) == 0
+               ? file_read_to_end(map->maps_fd, MAPS_SIZE_LIMIT, &size)
+               : NULL;
+}
+
+void code_map_load(struct code_map *map)
+{
+    AUTO_FREE char *text = read_maps(map);
+    struct code_mapping mapping;
+
+    /* A line is "START-END rwxs OFFSET DEVICE INODE PATH". */
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        char *permissions = strchr(line, ' ') + 1;
+        const bool is_code = permissions[2] == 'x';
+
+        if (!is_code && permissions[3] != 's')
+            continue;
+        permissions[2] = 'x'; /* the parser passes over the mappings of data */
+        if (!code_mapping_parse(line, &mapping))
+            continue;
+        if (mapping.shared)
+            note_shared(map, mapping.inode);
+        if (is_code && !ranges_overlap(mapping.range, map->ignored))
+            add_unknown_parts(map, &mapping);
+        free(mapping.path);
+    }
+}
+
+range_list code_map_all_ranges(const struct code_map *map)
+{
+    AUTO_FREE char *text = read_maps(map);
+    range_list ranges = {0};
+
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        const uint64_t start = strtoull(line, &line, 16);
+        const struct address_range range = {start, strtoull(line + 1, NULL, 16)};
+
+        if (!ranges_overlap(range, map->ignored) && (int64_t)start > 0)
+            *array_push(&ranges) = range;
+    }
+    return ranges;
+}
+
+static void add_file_mapping(struct code_map *map, struct code_mapping mapping, const char *link,
+                             const struct stat *status)
+{
+    const uint64_t device = status->st_dev;
+    const struct device_name *name = hashmap_find(&map->devices, &device);
+    char path[PATH_MAX] = "";
+
+    if (name && readlink(link, path, sizeof path - 1) > 0) {
+        mapping.major = name->major;
+        mapping.minor = name->minor;
+        mapping.inode = status->st_ino;
+        mapping.path = path;
+        add_unknown_parts(map, &mapping);
+        return;
+    }
+    code_map_load(map);
+
+    const struct code_map_entry *loaded = code_map_find(map, mapping.range.start);
+    if (!name && loaded && loaded->code.inode == status->st_ino)
+        *hashmap_add(&map->devices, &device) =
+            (struct device_name){device, loaded->code.major, loaded->code.minor};
+}
+
+void code_map_add(struct code_map *map, struct code_mapping mapping, pid_t tid, int fd)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", (int)tid, fd);
+    const bool is_code = mapping.protection & PROT_EXEC;
+    struct stat status;
+
+    if (fd < 0 && is_code) {
+        mapping.path = (char[]){""};
+        add_unknown_parts(map, &mapping);
+    } else if (fd >= 0 && (is_code || mapping.shared) && stat(link, &status) == 0) {
+        if (mapping.shared)
+            note_shared(map, status.st_ino);
+        if (is_code)
+            add_file_mapping(map, mapping, link, &status);
+    }
+}
+
+void code_map_copy(struct code_map *child, const struct code_map *parent)
+{
+    struct address_range rest = {0, UINT64_MAX};
+
+    for (const struct code_map_entry *entry; (entry = find_first(parent, rest));
+         rest.start = entry->code.range.end)
+        insert_part(child, entry, entry->code.range);
+    array_each (device, &parent->devices)
+        *hashmap_add(&child->devices, &device->key) = *device;
+    array_each (note, &parent->inodes)
+        *hashmap_add(&child->inodes, &note->key) = *note;
+    child->ignored = parent->ignored;
+}
+
+struct code_map_entry *code_map_find(const struct code_map *map, uint64_t address)
+{
+    struct code_map_entry *entry = find_any(map, (struct address_range){address, address + 1});
+
+    return entry && entry->code.protection & PROT_EXEC ? entry : NULL;
+}
+
+static bool read_memory(const struct code_map *map, uint64_t address, void *bytes, size_t size)
+{
+    return pread(map->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+/* The bytes lie in one page. Only pages of stable code are cached. */
+static bool read_in_page(struct code_map *map, uint64_t address, uint8_t *bytes, size_t size)
+{
+    const uint64_t start = address - address % CODE_PAGE_SIZE;
+    struct code_page **slot = &map->pages[address / CODE_PAGE_SIZE % CACHED_PAGES];
+
+    if (!*slot || (*slot)->address != start) {
+        const struct code_map_entry *mapping = code_map_find(map, address);
+
+        if (!mapping || mapping->stability != CODE_STABLE)
+            return mapping && read_memory(map, address, bytes, size);
+        *slot = *slot ? *slot : xcalloc(1, sizeof **slot);
+        (*slot)->address = UINT64_MAX;
+        if (!read_memory(map, start, (*slot)->bytes, CODE_PAGE_SIZE))
+            return false;
+        (*slot)->address = start;
+    }
+    memcpy(bytes, (*slot)->bytes + (address - start), size);
+    return true;
 }
 
 size_t code_map_read(struct code_map *map, uint64_t address, uint8_t *bytes, size_t size)
@@ -172,13 +317,10 @@ size_t code_map_read(struct code_map *map, uint64_t address, uint8_t *bytes, siz
     size_t done = 0;
 
     while (done < size) {
-        const size_t within = (address + done) % CODE_PAGE_SIZE;
-        const size_t part = MIN(size - done, CODE_PAGE_SIZE - within);
-        const uint8_t *page = page_at(map, address + done - within);
+        const size_t part = MIN(size - done, CODE_PAGE_SIZE - (address + done) % CODE_PAGE_SIZE);
 
-        if (!page)
+        if (!read_in_page(map, address + done, bytes + done, part))
             break;
-        memcpy(bytes + done, page + within, part);
         done += part;
     }
     return done;

@@ -1,14 +1,41 @@
-/* Decodes the program's code with Zydis, and decides what takes each instruction's place. */
+/* Decodes the program's code with Zydis, and chooses the replacement for each instruction. */
 #pragma once
 
 #include "src/capture/soft/jit/code_cache.h"
-#include "src/capture/soft/jit/code_map.h"
+#include "src/capture/soft/jit/watches.h"
 
-/* Whether the cache has room for another call of translate(). */
-bool translate_has_room(const struct cache *cache);
+enum {
+    TRANSLATION_SIZE_LIMIT =
+        16 << 10, /* the most that one block adds to the code or the state map */
+    SUCCESSOR_LIMIT = 16,
+};
 
-/*
- * The site at `ip`, translated if it can be, together with a few blocks that are likely to follow.
- * With `by_table`, indirect branches find it from now on.
- */
-struct site translate(struct cache *cache, struct code_map *map, uint64_t ip, bool by_table);
+/* The blocks that may follow the last block that a thread has asked for, the likeliest first. */
+struct successors {
+    struct successor {
+        struct block_name name;
+        bool is_looked_up; /* the branch to the block is a return */
+    } items[SUCCESSOR_LIMIT];
+    size_t count, done;
+};
+
+struct translator {
+    struct code_cache *cache;
+    struct code_map *map;
+    const struct watches *watches;
+    struct successors *successors;
+    pid_t tid; /* any live thread of the process */
+};
+
+struct translation {
+    bool has_code;
+    bool is_gap;            /* the code should be traced, but can change */
+    enum obstacle obstacle; /* if set, nothing has been translated */
+};
+
+/* Translates the block unless that has been done, and enters the block in its lookup table. */
+struct translation translate_block(const struct translator *translator, uint64_t ip,
+                                   bool from_traced);
+
+/* Translates the next of the successors, unless there is none. That needs no `tid`. */
+bool translate_ahead(const struct translator *translator);

@@ -1,83 +1,40 @@
+/* Wraps ptrace(2) and waitid(2), and finds a traced process's new tasks in /proc. */
 #include "src/capture/soft/ptrace/tracee.h"
 
 #include "pmu/base/file.h"
-#include "pmu/base/number.h"
 #include "pmu/base/text.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-long tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data)
+long tracee_request(int request, pid_t tid, uint64_t address, uint64_t data)
 {
     return syscall(SYS_ptrace, request, tid, address, data);
 }
 
-bool tracee_get_registers(pid_t tid, registers *values)
+int tracee_wait(pid_t tid)
 {
-    return ptrace(PTRACE_GETREGS, tid, NULL, values) == 0;
+    siginfo_t info = {0};
+
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)tid, &info, WEXITED | WNOWAIT | __WALL));
+    return info.si_code == CLD_TRAPPED ? info.si_status : 0;
 }
 
-void tracee_set_registers(pid_t tid, const registers *values)
+int tracee_signal_of(int status)
 {
-    ptrace(PTRACE_SETREGS, tid, NULL, values);
-}
-
-unsigned long long *register_at(registers *values, unsigned number)
-{
-    unsigned long long *const all[] = {
-        &values->rax, &values->rcx, &values->rdx, &values->rbx, &values->rsp, &values->rbp,
-        &values->rsi, &values->rdi, &values->r8,  &values->r9,  &values->r10, &values->r11,
-        &values->r12, &values->r13, &values->r14, &values->r15,
-    };
-
-    return all[number];
-}
-
-static char *read_proc(pid_t tid, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", (int)tid, name);
-
-    return read_value(path);
-}
-
-static bool is_in_set(const char *status, const char *label, int signal_number)
-{
-    const char *digits = status ? strstr(status, label) : NULL;
-    uint64_t set;
-
-    if (!digits)
-        return false;
-    digits += strlen(label);
-    return scan_digits(&digits, 16, &set) && set & bit((unsigned)signal_number - 1);
-}
-
-enum disposition tracee_disposition(pid_t tid, int signal_number)
-{
-    const uint64_t harmless = bit(SIGCHLD) | bit(SIGCONT) | bit(SIGURG) | bit(SIGWINCH) |
-                              bit(SIGSTOP) | bit(SIGTSTP) | bit(SIGTTIN) | bit(SIGTTOU);
-    AUTO_FREE char *status = read_proc(tid, "status");
-
-    if (is_in_set(status, "\nSigCgt:\t", signal_number))
-        return SIGNAL_IS_CAUGHT;
-    if (is_in_set(status, "\nSigIgn:\t", signal_number) ||
-        (signal_number < 64 && harmless & bit((unsigned)signal_number)))
-        return SIGNAL_IS_HARMLESS;
-    return SIGNAL_IS_FATAL;
+    return status < NSIG ? status : 0;
 }
 
 char *tracee_name(pid_t tid)
 {
-    char *name = read_proc(tid, "comm");
-
-    return name ? name : xstrdup("");
+    return procfs_read(tid, "comm") ?: xstrdup("");
 }
 
-bool grants_privileges(const char *path)
+bool tracee_exec_grants_privileges(const char *path)
 {
     struct stat status;
 
@@ -87,68 +44,48 @@ bool grants_privileges(const char *path)
            getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
-static void set_mask(pid_t tid, uint64_t mask)
+/* The text after the label, or "". The first line has the name, in which a newline is escaped. */
+static const char *status_field(const char *status, const char *label)
 {
-    tracee_request(PTRACE_SETSIGMASK, tid, sizeof mask, (uintptr_t)&mask);
+    AUTO_FREE char *line_start = xasprintf("\n%s:", label);
+    const char *found = status ? strstr(status, line_start) : NULL;
+
+    return found ? found + strlen(line_start) : "";
 }
 
-bool injection_begin(struct injection *injection, pid_t tid, uint64_t instruction)
+uint64_t tracee_status_number(pid_t tid, const char *label)
 {
-    *injection = (struct injection){.tid = tid, .instruction = instruction};
-    if (!instruction || !tracee_get_registers(tid, &injection->saved) ||
-        tracee_request(PTRACE_GETSIGMASK, tid, sizeof injection->saved_mask,
-                       (uintptr_t)&injection->saved_mask) != 0)
-        return false;
-    set_mask(tid, UINT64_MAX);
-    return true;
+    AUTO_FREE char *status = procfs_read(tid, "status");
+
+    return strtoull(status_field(status, label), NULL, 10);
 }
 
-void injection_end(const struct injection *injection)
+static struct thread_id match_child(pid_t parent, pid_t candidate, pid_t inner_id)
 {
-    tracee_set_registers(injection->tid, &injection->saved);
-    set_mask(injection->tid, injection->saved_mask);
-    if (injection->owes_stop)
-        kill(injection->tid, SIGSTOP);
+    AUTO_FREE char *status = procfs_read(candidate, "status");
+    const pid_t pid = (pid_t)strtol(status_field(status, "Tgid"), NULL, 10);
+    const char *ids = status_field(status, "NSpid");
+    bool has_id = !*ids && candidate == inner_id;
+
+    for (char *end; *ids == '\t'; ids = end)
+        has_id |= strtol(ids, &end, 10) == inner_id;
+    if (has_id && (pid == parent ||
+                   (pid == candidate && strtol(status_field(status, "PPid"), NULL, 10) == parent)))
+        return (struct thread_id){pid, candidate};
+    return (struct thread_id){0};
 }
 
-/* False if the task has died, which is left for the main loop to find. */
-static bool run_to_syscall_stop(struct injection *injection)
+struct thread_id tracee_find_child(struct thread_id parent, pid_t inner_id)
 {
-    for (;;) {
-        siginfo_t info;
-        int status;
+    struct thread_id child = match_child(parent.pid, inner_id, inner_id);
 
-        if (tracee_request(PTRACE_SYSCALL, injection->tid, 0, 0) != 0 ||
-            waitid(P_PID, (id_t)injection->tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL) !=
-                0 ||
-            info.si_code != CLD_TRAPPED || waitpid(injection->tid, &status, __WALL) < 0 ||
-            !WIFSTOPPED(status))
-            return false;
-        if (WSTOPSIG(status) == (SIGTRAP | 0x80))
-            return true;
-        injection->owes_stop |= WSTOPSIG(status) == SIGSTOP;
-        if (WSTOPSIG(status) != SIGSTOP && status >> 16 != PTRACE_EVENT_STOP)
-            return false;
+    /* The newest tasks usually have the highest IDs. */
+    for (unsigned round = 0; !child.tid && round < 2; round++) {
+        pid_list candidates = round ? procfs_processes() : procfs_threads(parent.pid);
+
+        while (!child.tid && candidates.count)
+            child = match_child(parent.pid, candidates.items[--candidates.count], inner_id);
+        free(candidates.items);
     }
-}
-
-long inject(struct injection *injection, long number, const uint64_t arguments[6])
-{
-    registers values = injection->saved;
-
-    values.rip = injection->instruction;
-    values.rax = (uint64_t)number;
-    values.orig_rax = UINT64_MAX;
-    values.rdi = arguments[0];
-    values.rsi = arguments[1];
-    values.rdx = arguments[2];
-    values.r10 = arguments[3];
-    values.r8 = arguments[4];
-    values.r9 = arguments[5];
-    tracee_set_registers(injection->tid, &values);
-    for (int stop = 0; stop < 2; stop++) { /* entry, then exit */
-        if (!run_to_syscall_stop(injection))
-            return -ESRCH;
-    }
-    return tracee_get_registers(injection->tid, &values) ? (long)values.rax : -ESRCH;
+    return child;
 }

@@ -1,50 +1,34 @@
-/* ptrace, and what /proc says about a task. A call on a task that has just died does nothing. */
+/* ptrace(2), and what /proc says about a traced task. A call on a dead task does nothing. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "src/capture/soft/output.h"
+
+#include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/types.h>
-#include <sys/user.h>
-
-typedef struct user_regs_struct registers;
-
-enum { SYSCALL_SIZE = 2 };
 
 /* For the requests whose arguments are numbers. */
-long tracee_request(enum __ptrace_request request, pid_t tid, uint64_t address, uint64_t data);
+long tracee_request(int request, pid_t tid, uint64_t address, uint64_t data);
 
-bool tracee_get_registers(pid_t tid, registers *values);
-void tracee_set_registers(pid_t tid, const registers *values);
+/*
+ * Waits for the task's next ptrace stop, and returns its si_status, or 0 if the task has died.
+ * Neither is consumed. So the kernel still delivers the stop's signal if auxcap is killed.
+ */
+int tracee_wait(pid_t tid);
 
-/* By the number that the instruction set gives it. */
-unsigned long long *register_at(registers *values, unsigned number);
+/* The signal that has to be passed on from a stop, or 0. */
+int tracee_signal_of(int status);
 
-enum disposition {
-    SIGNAL_IS_CAUGHT,
-    SIGNAL_IS_HARMLESS, /* it is ignored, or only stops or continues the task */
-    SIGNAL_IS_FATAL,
-};
-
-enum disposition tracee_disposition(pid_t tid, int signal_number);
-
-/* The caller frees it. */
+/* The task's comm, or "" if the task has gone. The caller frees the result. */
 char *tracee_name(pid_t tid);
 
-/* Whether exec would give privileges that it withholds from a traced process. */
-bool grants_privileges(const char *path);
+/* Whether the file is set-ID or has capabilities, which exec withholds from a traced process. */
+bool tracee_exec_grants_privileges(const char *path);
 
-/* Makes a stopped task run system calls for auxcap, with its signals held off. */
-struct injection {
-    pid_t tid;
-    uint64_t instruction; /* the address of a "syscall" */
-    registers saved;
-    uint64_t saved_mask;
-    bool owes_stop; /* SIGSTOP cannot be held off, so it is sent again */
-};
+/*
+ * Finds a new thread of the parent's process, or a child of that process, by the ID that it has in
+ * its own or its parent's PID namespace. Returns zeros if there is no such task.
+ */
+struct thread_id tracee_find_child(struct thread_id parent, pid_t inner_id);
 
-bool injection_begin(struct injection *injection, pid_t tid, uint64_t instruction);
-void injection_end(const struct injection *injection);
-
-/* The call's result, or a negative errno. */
-long inject(struct injection *injection, long number, const uint64_t arguments[6]);
+/* A number from /proc/TID/status, such as that of "TracerPid", or 0. */
+uint64_t tracee_status_number(pid_t tid, const char *label);

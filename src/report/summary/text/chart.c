@@ -1,3 +1,4 @@
+/* Draws bars and sparklines in ASCII or UTF-8, and formats percentages and durations. */
 #include "src/report/summary/text/chart.h"
 
 #include <stdio.h>
@@ -6,7 +7,7 @@
 
 enum { EIGHTHS = 8 };
 
-/* From 0 to `steps`, and 0 only for nothing at all. */
+/* Scales part/whole to a number from 0 to `steps`. The result is 0 only if `part` is 0. */
 static unsigned scale(uint64_t part, uint64_t whole, unsigned steps)
 {
     if (!part || part >= whole)
@@ -14,7 +15,7 @@ static unsigned scale(uint64_t part, uint64_t whole, unsigned steps)
     return MAX((unsigned)((double)part / (double)whole * steps), 1);
 }
 
-struct chart_text bar_text(uint64_t part, uint64_t whole, unsigned width, bool utf8)
+struct chart_text chart_bar(uint64_t part, uint64_t whole, unsigned width, bool utf8)
 {
     static const char *const blocks[EIGHTHS + 1] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     unsigned left = scale(part, whole, width * EIGHTHS);
@@ -30,7 +31,7 @@ struct chart_text bar_text(uint64_t part, uint64_t whole, unsigned width, bool u
     return bar;
 }
 
-struct chart_text volume_text(const struct columns *columns, bool utf8)
+struct chart_text chart_volume(const struct histogram_columns *columns, bool utf8)
 {
     static const char *const levels[][EIGHTHS + 1] = {
         {" ", ".", ":", "-", "=", "+", "*", "%", "#"},
@@ -47,7 +48,7 @@ struct chart_text volume_text(const struct columns *columns, bool utf8)
     return line;
 }
 
-struct chart_text loss_text(const struct columns *columns)
+struct chart_text chart_losses(const struct histogram_columns *columns)
 {
     struct chart_text line = {""};
 
@@ -56,7 +57,7 @@ struct chart_text loss_text(const struct columns *columns)
     return line;
 }
 
-struct chart_text percent_text(uint64_t part, uint64_t whole)
+struct chart_text chart_percent(uint64_t part, uint64_t whole)
 {
     struct chart_text percent;
 
@@ -65,7 +66,7 @@ struct chart_text percent_text(uint64_t part, uint64_t whole)
     return percent;
 }
 
-struct chart_text duration_text(uint64_t nanoseconds)
+struct chart_text chart_duration(uint64_t nanoseconds)
 {
     static const char *const units[] = {"ns", "us", "ms", "s"};
     struct chart_text duration;

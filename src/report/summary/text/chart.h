@@ -1,22 +1,24 @@
-/* Small charts made of characters, and the numbers beside them. */
+/* Bars and sparklines made of characters, and the numbers beside them. */
 #pragma once
 
 #include "src/report/summary/histogram.h"
 
-/* Returned by value, so that a call can stand in an argument list. */
+/* Returned by value, so that a call can be used in an argument list. */
 struct chart_text {
-    char text[COLUMN_LIMIT * sizeof "█"];
+    char text[HISTOGRAM_COLUMN_LIMIT * sizeof "█"];
 };
 
-/* `width` columns, of which the share part/whole is filled. */
-struct chart_text bar_text(uint64_t part, uint64_t whole, unsigned width, bool utf8);
+/* A bar of `width` characters, of which the share part/whole is filled. */
+struct chart_text chart_bar(uint64_t part, uint64_t whole, unsigned width, bool utf8);
 
-/* A character for each column: as high as its volume, or a mark if it has a loss. */
-struct chart_text volume_text(const struct columns *columns, bool utf8);
-struct chart_text loss_text(const struct columns *columns);
+/*
+ * These charts have one character for each column: a block as high as the volume, or a loss mark.
+ */
+struct chart_text chart_volume(const struct histogram_columns *columns, bool utf8);
+struct chart_text chart_losses(const struct histogram_columns *columns);
 
 /* "12.5%" */
-struct chart_text percent_text(uint64_t part, uint64_t whole);
+struct chart_text chart_percent(uint64_t part, uint64_t whole);
 
 /* "850 ns", "1.25 ms" */
-struct chart_text duration_text(uint64_t nanoseconds);
+struct chart_text chart_duration(uint64_t nanoseconds);

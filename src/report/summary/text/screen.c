@@ -1,166 +1,189 @@
-/* The upper half of a summary's text: the verdict, and how much there is of what. */
-#include "pmu/base/number.h"
+/* Writes a summary's text, in the order in which a user asks. Without -v it fits on one screen. */
 #include "pmu/base/text.h"
+#include "src/report/dump.h"
+#include "src/report/summary/ending.h"
 #include "src/report/summary/text/chart.h"
-#include "src/report/summary/summary.h"
+#include "src/report/summary/thread_names.h"
+#include "src/report/summary/triggers.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
-enum { ROWS_SHOWN = 16, EVENTS_SHOWN = 16 };
+/* The fewer rows are for a screen that has a crash, snapshots or tables too. */
+enum { PACKETS_SHOWN = 10, FEWER_PACKETS = 3, FUNCTIONS_SHOWN = 5, FEWER_FUNCTIONS = 3 };
 
-static void show_remark(struct out *out, const char *lead, const struct remark *remark)
+/* The words are about the trace, so that nobody takes them for a verdict on the program. */
+static const char *verdict_word(enum verdict_kind kind)
 {
-    AUTO_FREE char *text = xasprintf("%s %s.", lead, remark->text);
-    AUTO_FREE char *remedy = remark->remedy ? xasprintf("%s.", remark->remedy) : xstrdup("");
+    return kind == VERDICT_GOOD ? "complete" : verdict_name(kind);
+}
 
-    if (strlen(text) + strlen(remedy) < OUT_LINE_WIDTH) {
-        out_line(out, "%s %s", text, remedy);
+static void show_finding(struct outbuf *out, const char *lead, const struct finding *finding)
+{
+    AUTO_FREE char *text = xasprintf("%s %s.", lead, finding->text);
+    AUTO_FREE char *remedy = finding->remedy ? xasprintf("%s.", finding->remedy) : xstrdup("");
+
+    if (*remedy && strlen(text) + strlen(remedy) < OUTBUF_LINE_WIDTH) {
+        outbuf_line(out, "%s %s", text, remedy);
         return;
     }
-    out_line(out, "%s", text);
+    outbuf_line(out, "%s", text);
     if (*remedy)
-        out_wrapped(out, 2, remedy);
+        outbuf_wrapped(out, 2, remedy);
 }
 
-void summary_losses(const struct summary *summary, struct out *out)
+static void show_losses(const struct verdict *verdict, size_t first, struct outbuf *out)
 {
-    array_each (loss, &summary->judgement.losses)
-        show_remark(out, "Loss:", loss);
+    for (size_t i = first; i < verdict->losses.count; i++)
+        show_finding(out, "Loss:", &verdict->losses.items[i]);
 }
 
-void summary_verdict(const struct summary *summary, struct out *out)
+void summary_losses(const struct summary *summary, struct outbuf *out)
 {
-    const struct judgement *judgement = &summary->judgement;
-    AUTO_FREE char *lead = xasprintf("Verdict: %s.", verdict_name(judgement->verdict));
-
-    show_remark(out, lead, &judgement->reason);
-    summary_losses(summary, out);
-    array_each (note, &judgement->notes)
-        show_remark(out, "Note:", note);
+    show_losses(&summary->verdict, 0, out);
 }
 
-static struct chart_text span_text(struct time_span span, enum time_unit unit)
+/* NULL if the file stores no end. The caller frees the text. */
+static char *end_sentence(const struct summary *summary)
 {
-    struct chart_text text = {"-"};
+    const int32_t tid = summary_signalled_thread(summary);
+    AUTO_FREE char *thread = thread_label(summary->recording, tid, 0);
+    char *text = ending_text(&recording_metadata(summary->recording)->annotations.end);
 
-    if (span.known && unit == IN_NANOSECONDS)
-        text = duration_text(span.last - span.first);
-    else if (span.known)
-        snprintf(text.text, sizeof text.text, "%" PRIu64 " %s", span.last - span.first,
-                 unit == IN_TICKS ? "ticks" : "bytes");
+    if (text && tid >= 0)
+        text_append(&text, " in %s", thread);
     return text;
 }
 
-static void show_title(const struct summary *summary, struct out *out)
+static void show_verdict(const struct summary *summary, bool verbose, struct outbuf *out)
+{
+    const struct verdict *verdict = &summary->verdict;
+    AUTO_FREE char *lead = xasprintf("Trace: %s.", verdict_word(verdict->kind));
+
+    show_finding(out, lead, &verdict->reason);
+    show_losses(verdict, verdict->reason_is_first_loss, out);
+    array_each (note, &verdict->notes) {
+        /* A note without a remedy only accounts for bytes. */
+        if (note->remedy || verbose)
+            show_finding(out, "Note:", note);
+    }
+}
+
+static const char *file_name(const struct recording *recording)
+{
+    return recording->input.data_path ? recording->input.path : recording->input.file.name;
+}
+
+/* "1.5 MiB of Intel PT over 20 ms, 300 samples". The caller frees the text. */
+static char *content_text(const struct summary *summary)
 {
     const struct recording *recording = summary->recording;
-    const struct metadata *metadata = &recording->reader.metadata;
-    const uint64_t packets = row_packet_count(&summary->tally.total);
-    const uint64_t samples = recording->record_counts[PERF_RECORD_SAMPLE];
+    const struct stats_row *total = &summary->stats.total;
+    const uint64_t samples = recording->sideband.record_counts[PERF_RECORD_SAMPLE];
     AUTO_FREE char *title = recording_title(recording);
-    AUTO_FREE char *content = NULL;
-    AUTO_FREE char *events = NULL;
+    char *text = NULL;
 
     if (recording->has_trace)
-        text_append(&content, "%s of %s", size_text(recording->aux_bytes).text, title);
-    if (recording->decoder)
-        text_append(&content, ", %" PRIu64 " packet%s", packets, plural(packets));
-    if (samples || !content)
-        text_join(&content, ", ", "%" PRIu64 " sample%s", samples, plural(samples));
-    out_line(out, "%s: %s", recording->data_path ? recording->path : recording->input.name,
-             content);
-
-    for (size_t i = 0; i < metadata->events.count && i < EVENTS_SHOWN; i++) {
-        if (metadata->events.items[i].name)
-            text_join(&events, ", ", "%s", metadata->events.items[i].name);
-    }
-    if (recording_is_software(recording))
-        out_line(out, "This trace was made in software. Its timestamps give order, not latency.");
-    if (events)
-        out_line(out, "Events: %s%s", events, metadata->events.count > EVENTS_SHOWN ? ", ..." : "");
+        text_append(&text, "%s of %s", number_size_text(recording->index.aux_bytes).text, title);
+    if (text && total->time_covered && summary->stats.unit == TIME_IN_NANOSECONDS)
+        text_append(&text, " over %s", chart_duration(total->time_covered).text);
+    if (samples || !text)
+        text_join(&text, ", ", "%" PRIu64 " sample%s", samples, text_plural(samples));
+    return text;
 }
 
-/* Those that lost trace come first, then the largest. */
-static int by_interest(const void *left_pointer, const void *right_pointer)
+/* The packets that lead up to the crash, or to the trigger that the screen explains. */
+static bool show_last_packets(const struct summary *summary, uint64_t count, struct outbuf *out)
 {
-    const struct tally_row *left = *(const struct tally_row *const *)left_pointer;
-    const struct tally_row *right = *(const struct tally_row *const *)right_pointer;
-    int order = compare_u64(right->truncated, left->truncated);
+    const struct annotations *annotations = &recording_metadata(summary->recording)->annotations;
+    const struct explanation *explanation = &summary->explanation;
+    const struct stored_trigger *trigger = NULL;
 
-    order = order ? order : compare_u64(right->aux_bytes, left->aux_bytes);
-    return order ? order : compare_u64((uintptr_t)left, (uintptr_t)right);
+    array_each (stored, &annotations->triggers)
+        trigger = stored->cause == CAUSE_END ? trigger : stored;
+    trigger = explanation->slow_calls.count ? explanation->slow_calls.items->trigger : trigger;
+
+    const bool has_crashed = annotations->end.reason == END_SIGNAL;
+    if (!has_crashed && !trigger)
+        return false;
+
+    const int32_t tid = !has_crashed                    ? trigger->tid
+                        : explanation->crash.has_thread ? explanation->crash.tid
+                                                        : annotations->end.tid;
+    AUTO_FREE char *thread = thread_label(summary->recording, tid, 0);
+    AUTO_FREE char *title = xasprintf("Last packets%s%s before the %s:", tid >= 0 ? " of " : "",
+                                      tid >= 0 ? thread : "", has_crashed ? "signal" : "trigger");
+    return dump_recording(
+        summary->recording,
+        &(struct dump_options){.limit = UINT64_MAX,
+                               .tids = {&(uint64_t){(uint32_t)tid}, tid >= 0},
+                               .until = has_crashed ? 0 : trigger->time,
+                               .last = count,
+                               .snapshot = has_crashed ? ALL_SNAPSHOTS : trigger->snapshot,
+                               .search_limit =
+                                   512 * KIB / (1 + summary->recording->index.streams.count / 8),
+                               .title = title},
+        out);
 }
 
-static void show_row(const struct summary *summary, const struct tally_row *row,
-                     const struct kind_set *syncs, struct out *out)
+static void show_packets(const struct summary *summary, const struct summary_view *view,
+                         uint64_t count, struct outbuf *out)
 {
-    const int32_t number = row->owner.cpu >= 0 ? row->owner.cpu : row->owner.tid;
-    AUTO_FREE char *owner = number >= 0 ? xasprintf("%" PRId32, number) : xstrdup("-");
-    AUTO_FREE char *sync_points =
-        syncs ? xasprintf("%" PRIu64, row_packets_in(row, syncs)) : xstrdup("-");
-
-    out_line(out, "%8s %14" PRIu64 " %14" PRIu64 " %12" PRIu64 " %12s %18s", owner, row->aux_bytes,
-             row_packet_count(row), row->truncated, sync_points,
-             span_text(row->span, summary->tally.unit).text);
+    if (view->has_packet_count)
+        dump_recording(summary->recording, &(struct dump_options){.limit = view->packet_count},
+                       out);
+    else if (summary->stats.decoded && !show_last_packets(summary, count, out))
+        dump_recording(summary->recording,
+                       &(struct dump_options){.limit = count, .title = "First packets:"}, out);
 }
 
-static void show_rows(const struct summary *summary, struct out *out)
+void summary_text(const struct summary *summary, const struct summary_view *view,
+                  struct outbuf *out)
 {
-    const struct tally *tally = &summary->tally;
-    const char *role = tally->decoded ? summary->recording->decoder->roles.sync : NULL;
-    const struct kind_set syncs = kinds_in_role(summary->recording, role);
-    ARRAY_OF(const struct tally_row *) ranked = {0};
-    const char *last_label = "";
+    const struct recording *recording = summary->recording;
+    const struct explanation *explanation = &summary->explanation;
+    const bool is_crowded =
+        !view->verbose && (explanation->crash.has_thread || explanation->slow_calls.count ||
+                           summary->stats.snapshots.count > 1);
+    const bool has_tables = !view->verbose && summary->tables.metrics.count > 1;
+    AUTO_FREE char *ending = end_sentence(summary);
+    AUTO_FREE char *content = content_text(summary);
 
-    array_each (row, &tally->rows)
-        *array_push(&ranked) = row;
-    array_sort(&ranked, by_interest);
-    array_each (row, &tally->rows) {
-        const char *label = row->owner.tid >= 0 ? "Thread" : "CPU";
-
-        if (ranked.count > ROWS_SHOWN && by_interest(&row, &ranked.items[ROWS_SHOWN]) >= 0)
-            continue;
-        if (!same_text(label, last_label))
-            out_line(out, "%8s %14s %14s %12s %12s %18s", label, "Bytes", "Packets", "Buffer full",
-                     "Sync points", "Time covered");
-        last_label = label;
-        show_row(summary, row, role ? &syncs : NULL, out);
-    }
-    if (ranked.count > ROWS_SHOWN)
-        out_line(out, "%8s and %zu smaller, which --json has", "...", ranked.count - ROWS_SHOWN);
-    free(ranked.items);
+    if (ending)
+        outbuf_line(out, "%s.", ending);
+    show_verdict(summary, view->verbose, out);
+    outbuf_line(out, "%s: %s%s", file_name(recording), content,
+                recording->info.software ? ", made in software; times include the cost of tracing"
+                                         : "");
+    summary_buffers(summary, view, out);
+    triggers_text(summary, view->verbose, out);
+    explanation_crash_text(explanation, view->verbose, out);
+    explanation_functions_text(explanation, is_crowded ? FEWER_FUNCTIONS : FUNCTIONS_SHOWN, out);
+    summary_content(summary, view, out);
+    thread_names_text(recording, out);
+    show_packets(summary, view, is_crowded || has_tables ? FEWER_PACKETS : PACKETS_SHOWN, out);
+    array_each (command, &summary->next_steps)
+        outbuf_line(out, "%s %s",
+                    command == summary->next_steps.items ? "Next:" : "  or:", *command);
 }
 
-static void show_timeline(const struct summary *summary, bool utf8, struct out *out)
+void summary_brief(const struct summary *summary, struct outbuf *out)
 {
-    enum time_unit unit;
-    const struct timeline *timeline = summary_timeline(summary, &unit);
-    const struct columns columns = timeline_columns(timeline);
-    const struct chart_text losses = loss_text(&columns);
-    const struct chart_text span =
-        span_text((struct time_span){true, timeline->first, timeline->last}, unit);
+    const struct verdict *verdict = &summary->verdict;
+    const bool has_crashed =
+        recording_metadata(summary->recording)->annotations.end.reason == END_SIGNAL;
+    const bool has_one_snapshot = summary->stats.snapshots.count == 1;
+    AUTO_FREE char *content = content_text(summary);
+    AUTO_FREE char *cause =
+        has_one_snapshot && !has_crashed
+            ? triggers_cause_text(summary, summary->stats.snapshots.items->number)
+            : NULL;
+    AUTO_FREE char *ending = cause ? xasprintf("Cause: %s", cause) : end_sentence(summary);
 
-    if (columns.count < 2)
-        return;
-    /* By position, the volume is the same everywhere. */
-    if (unit != IN_BYTES)
-        out_line(out, "%8s [%s] %s", summary->tally.timeline.bins ? "Volume" : "Samples",
-                 volume_text(&columns, utf8).text, span.text);
-    if (strchr(losses.text, 'x'))
-        out_line(out, "%8s [%s] %s", "Loss", losses.text, unit == IN_BYTES ? span.text : "");
-}
-
-void summary_facts(const struct summary *summary, bool utf8, struct out *out)
-{
-    out_text(out, "\n");
-    show_title(summary, out);
-    show_rows(summary, out);
-    show_timeline(summary, utf8, out);
-}
-
-void summary_next_step(const struct summary *summary, struct out *out)
-{
-    out_text(out, "\n");
-    out_line(out, "Next: %s", summary->judgement.next_command);
+    outbuf_line(out, "%s: %s, %s.%s%s%s", file_name(summary->recording),
+                verdict_word(verdict->kind), content, ending ? " " : "", ending ?: "",
+                ending ? "." : "");
+    if (verdict->kind != VERDICT_GOOD && verdict->kind != VERDICT_LOSSY)
+        show_finding(out, " ", &verdict->reason);
+    for (size_t i = verdict->reason_is_first_loss; i < verdict->losses.count; i++)
+        show_finding(out, "  Loss:", &verdict->losses.items[i]);
 }

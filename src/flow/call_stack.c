@@ -1,0 +1,445 @@
+/* The rules by which branches push and pop frames. docs/flow.md describes them. */
+#include "src/flow/call_stack.h"
+
+#include "src/flow/frames_inline.h"
+
+enum {
+    TAIL_CALL_LIMIT = 4, /* frames; an interpreter's handlers jump to each other for ever */
+    RETURN_SEARCH = 64,  /* frames whose return addresses are compared */
+
+    /* In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
+     */
+    RESUME_DISTANCE = 16,
+};
+
+static inline bool is_stub(const struct flow_function *function)
+{
+    return function->role == ROLE_STUB || function->role == ROLE_PLT_HEADER;
+}
+
+static inline bool is_filtered(const struct call_stack *stack)
+{
+    return stack->setup->has_address_filter || stack->has_left_filter;
+}
+
+static inline struct frame frame_for(const struct flow_event *event, enum call_kind kind,
+                                     uint64_t return_address)
+{
+    const struct flow_function *function = event->target->function;
+
+    return (struct frame){
+        .call = {.function = function, .from = event->from, .to = event->to, .kind = (uint8_t)kind},
+        .return_address = return_address,
+        .is_stub = is_stub(function)};
+}
+
+static void push_frame(struct frames *frames, const struct frame *frame)
+{
+    frames_push(frames, frame);
+}
+
+static void push(struct call_stack *stack, const struct flow_event *event, enum call_kind kind,
+                 uint64_t return_address)
+{
+    const struct frame frame = frame_for(event, kind, return_address);
+
+    push_frame(&stack->frames, &frame);
+}
+
+/* The index of the frame that was called, under the tail calls that led to this frame. */
+static inline uint32_t base_of(const struct frames *frames, uint32_t index)
+{
+    return index - frames->items[index].tail_calls;
+}
+
+static void pop_top_call(struct frames *frames, const struct flow_event *cause)
+{
+    if (frames->count)
+        frames_pop_to(frames, base_of(frames, frames->count - 1), cause);
+}
+
+static void drop_all(struct frames *frames, const struct flow_event *cause)
+{
+    frames_pop_to(frames, 0, cause);
+    frames->excess = 0;
+}
+
+/* Pushes the callers that later returns will reveal. Returns where the innermost goes on. */
+static uint64_t push_callers(struct call_stack *stack)
+{
+    const struct call_stack_setup *setup = stack->setup;
+    uint64_t return_address = 0;
+
+    if (!setup->get_callers || stack->is_new_thread || is_filtered(stack))
+        return 0;
+
+    const caller_list callers =
+        caller_table_find(setup->get_callers(setup->context), &stack->start);
+    for (size_t i = callers.count; i-- > 0;) {
+        const struct flow_function *function = callers.items[i].function;
+
+        push_frame(&stack->frames,
+                   &(struct frame){.call = {.function = function, .kind = CALL_UNSEEN},
+                                   .return_address = return_address,
+                                   .is_stub = is_stub(function)});
+        return_address = callers.items[i].address;
+    }
+    return return_address;
+}
+
+static bool is_program_start(const struct flow_event *event)
+{
+    const struct dso *dso = event->target->function->dso;
+
+    return dso && event->target->offset == dso->entry;
+}
+
+/* Nothing that was on the stack is known to be there any longer. */
+static void start_new_stack(struct call_stack *stack, const struct flow_event *event)
+{
+    const bool is_call = code_site_is_entry(event->target) && !is_program_start(event);
+
+    drop_all(&stack->frames, NULL);
+    stack->start.instructions = stack->frames.thread.instructions;
+
+    const uint64_t return_address = is_program_start(event) ? 0 : push_callers(stack);
+    push(stack, event, is_call ? CALL_PLAIN : CALL_UNSEEN, return_address);
+    stack->is_new_thread = false;
+}
+
+/* The bottom frame has returned. */
+static void reveal_caller(struct call_stack *stack, const struct flow_event *event)
+{
+    if (is_filtered(stack) && (event->flags & FLOW_LEAVES_TRACE))
+        return;
+    if (stack->setup->revealed)
+        caller_table_add(stack->setup->revealed, &stack->start,
+                         (struct caller){event->target->function, event->to});
+    push(stack, event, CALL_UNSEEN, 0);
+}
+
+/* Pops the call that returns to the event's target. False if there is no such call. */
+static bool pop_to_return_address(struct frames *frames, const struct flow_event *event)
+{
+    for (uint32_t i = frames->count; i-- > 0 && frames->count - i <= RETURN_SEARCH;) {
+        if (frames->items[i].return_address == event->to && base_of(frames, i)) {
+            frames_pop_to(frames, base_of(frames, i), event);
+            frames->excess = 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Pops to the innermost frame of the target's function, as after an exception or longjmp(). */
+static bool unwind_to_function(struct frames *frames, const struct flow_event *event)
+{
+    const struct flow_function *function = event->target->function;
+    uint32_t count = frames->count;
+
+    if (!frames_hold(frames, function))
+        return false;
+    while (frames->items[count - 1].call.function != function)
+        count--;
+    if (count < frames->count)
+        frames->excess = 0;
+    frames_pop_to(frames, count, event);
+    return true;
+}
+
+/* Only an indirect jump can leave a call. A direct jump stays among the current tail calls. */
+static bool jump_back(struct frames *frames, const struct flow_event *event)
+{
+    bool may_unwind = event->flags & FLOW_INDIRECT;
+
+    for (uint32_t i = base_of(frames, frames->count - 1); i < frames->count; i++)
+        may_unwind |= frames->items[i].call.function == event->target->function;
+    return may_unwind && unwind_to_function(frames, event);
+}
+
+/*
+ * A cold part belongs to the function that jumps there. But an exception comes from the unwinder,
+ * and lands in the same part as the call that threw.
+ */
+static void enter_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar)
+{
+    const struct symbol *part = event->target->function->symbol;
+    const uint64_t start = event->to - (event->target->offset - part->offset);
+
+    for (uint32_t i = frames->count; from_afar && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
+        if (frames->items[i].return_address - start <= part->size && base_of(frames, i)) {
+            frames_pop_to(frames, base_of(frames, i), event);
+            return;
+        }
+    }
+}
+
+/* The new frame returns together with the top frame, which it replaces if there are too many. */
+static void push_tail_frame(struct frames *frames, struct frame *frame,
+                            const struct flow_event *cause)
+{
+    const uint32_t top = frames->count - 1;
+    const uint32_t base = base_of(frames, top);
+    const bool replaces_top = frames->items[top].is_resolver ||
+                              (top - base + 1 >= TAIL_CALL_LIMIT && !frame->is_stub) ||
+                              top - base >= TAIL_CALL_LIMIT;
+    uint32_t index = replaces_top ? top : top + 1;
+
+    /* Functions that tail-call each other form a loop, not a recursion. */
+    for (uint32_t i = base; i < index; i++) {
+        if (frames->items[i].call.function == frame->call.function)
+            index = i;
+    }
+    if (frames->items[top].is_resolver) {
+        frame->call.kind = frames->items[top].call.kind;
+        frame->call.from = frames->items[top].call.from;
+    }
+    frame->return_address = frames->items[top].return_address;
+    frame->tail_calls = (uint8_t)(index - base);
+    frames_pop_to(frames, index, cause);
+    push_frame(frames, frame);
+}
+
+/* The stub's target takes the stub's place, as if the caller had gone there directly. */
+static void pass_through_stub(struct frames *frames, const struct flow_event *event)
+{
+    struct frame *stub = frames_top(frames);
+    struct frame frame = frame_for(event, stub->call.kind, stub->return_address);
+    const bool is_tail_call = stub->tail_calls;
+
+    frame.call.from = stub->call.from;
+    frame.call.own = stub->call.own;
+    frame.is_resolver = stub->call.function->role == ROLE_PLT_HEADER;
+    stub->call.own = (struct call_cost){0};
+    frames_pop_to(frames, frames->count - 1, event);
+    if (is_tail_call)
+        push_tail_frame(frames, &frame, event);
+    else
+        push_frame(frames, &frame);
+}
+
+/* Hand-written code jumps into its neighbours. An indirect jump from afar switches stacks. */
+static bool switches_stack(const struct flow_function *from, const struct flow_event *event)
+{
+    const struct flow_function *to = event->target->function;
+
+    return (event->flags & FLOW_INDIRECT) && to->symbol &&
+           (to->binary != from->binary || (to->symbol->name && from->symbol && from->symbol->name));
+}
+
+/* A library's entry point can be any function, so the jump must come from the dynamic linker. */
+static bool starts_program(const struct frames *frames, const struct flow_event *event)
+{
+    const struct frame *top = frames_top(frames);
+
+    return is_program_start(event) && frames->count <= 2 && !top->is_stub &&
+           top->call.function->binary != event->target->function->binary;
+}
+
+static void follow_jump(struct call_stack *stack, const struct flow_event *event)
+{
+    struct frames *frames = &stack->frames;
+    const struct frame *top = frames_top(frames);
+    const struct flow_function *function = event->target->function;
+    const bool is_entry = code_site_is_entry(event->target) || is_stub(function);
+
+    if (!top || starts_program(frames, event)) {
+        start_new_stack(stack, event);
+        return;
+    }
+    if (function->role == ROLE_COLD_PART) {
+        enter_cold_part(frames, event,
+                        (event->flags & FLOW_INDIRECT) &&
+                            function->binary != top->call.function->binary);
+    } else if (!is_entry && (function->symbol || !top->is_stub) && jump_back(frames, event)) {
+        return;
+    } else if (top->is_stub) {
+        pass_through_stub(frames, event);
+    } else if (!is_entry && switches_stack(top->call.function, event)) {
+        start_new_stack(stack, event);
+    } else {
+        struct frame frame = frame_for(event, CALL_TAIL, 0);
+
+        push_tail_frame(frames, &frame, event);
+    }
+
+    /* If neither the target nor the caller is traced, the return will never be seen. */
+    if (is_filtered(stack) && (event->flags & FLOW_LEAVES_TRACE) &&
+        !frames_top(frames)->return_address)
+        pop_top_call(frames, event);
+}
+
+FLOW_INLINE void follow_call(struct call_stack *stack, const struct flow_event *event)
+{
+    const struct frame *top = frames_top(&stack->frames);
+    const struct flow_function *function = event->target->function;
+    struct frame frame = frame_for(event, CALL_PLAIN, event->from + event->size);
+
+    /* A retpoline calls a place within its own function, and then returns elsewhere. */
+    if (top && top->call.function == function && function->symbol &&
+        !code_site_is_entry(event->target))
+        frame.is_stub = true;
+    frames_push(&stack->frames, &frame);
+}
+
+static bool is_retpoline(const struct frames *frames)
+{
+    const struct frame *top = frames_top(frames);
+
+    return frames->count > 1 && top->is_stub && top[-1].call.function == top->call.function;
+}
+
+/* The return does not lead to where any call on the stack came from. */
+static void follow_stray_return(struct call_stack *stack, const struct flow_event *event)
+{
+    struct frames *frames = &stack->frames;
+    const struct flow_function *function = event->target->function;
+    const struct frame base =
+        frames->count ? frames->items[base_of(frames, frames->count - 1)] : (struct frame){0};
+
+    if (is_retpoline(frames)) {
+        struct flow_event jump = *event;
+
+        jump.flags |= FLOW_INDIRECT;
+        frames_pop_to(frames, frames->count - 1, event);
+        follow_jump(stack, &jump);
+        return;
+    }
+    pop_top_call(frames, event);
+    if (function->role == ROLE_UPROBES)
+        return;
+    if (frames->excess) {
+        frames->excess--;
+        push(stack, event, CALL_UNSEEN, 0);
+    } else if (!frames->count) {
+        reveal_caller(stack, event);
+    } else if (base.call.kind == CALL_SIGNAL || !function->binary) {
+        /* The code that calls sigreturn(), or the end of a program whose stack is smashed. */
+        push(stack, event, CALL_UNSEEN, base.return_address);
+    } else if (!unwind_to_function(frames, event)) {
+        start_new_stack(stack, event);
+    }
+}
+
+FLOW_INLINE void follow_return(struct call_stack *stack, const struct flow_event *event)
+{
+    struct frames *frames = &stack->frames;
+    const struct frame *top = frames_top(frames);
+
+    if (frames->count > 1 && top->return_address == event->to && !top->tail_calls &&
+        !frames->excess)
+        frames_pop(frames, event);
+    else if (frames->excess || !pop_to_return_address(frames, event))
+        follow_stray_return(stack, event);
+}
+
+/* The thread comes back from code that is not traced, or from the kernel. */
+static void resume(struct call_stack *stack, const struct flow_event *event, uint64_t expected)
+{
+    struct frames *frames = &stack->frames;
+    const bool is_entry = code_site_is_entry(event->target);
+
+    if (frames->count && !is_program_start(event)) {
+        if (event->target->function->role == ROLE_UPROBES)
+            return;
+        if (event->to == expected ||
+            (expected + RESUME_DISTANCE - event->to <= 2 * (uint64_t)RESUME_DISTANCE &&
+             frames_top(frames)->call.function == event->target->function))
+            return;
+        if (pop_to_return_address(frames, event))
+            return;
+        if (is_filtered(stack) && is_entry) {
+            push(stack, event, CALL_PLAIN, 0);
+            return;
+        }
+        if (!stack->is_in_gap && (is_entry || !event->target->function->symbol)) {
+            push(stack, event, CALL_SIGNAL, expected);
+            return;
+        }
+        if (!stack->is_in_gap && unwind_to_function(frames, event))
+            return;
+    }
+    start_new_stack(stack, event);
+}
+
+static void follow_far_return(struct call_stack *stack, const struct flow_event *event)
+{
+    struct frames *frames = &stack->frames;
+    uint32_t index = frames->count;
+
+    while (index && frames->items[index - 1].call.kind != CALL_SYSCALL &&
+           frames->items[index - 1].call.kind != CALL_INTERRUPT)
+        index--;
+
+    /* The kernel also uses IRET to go on with the next instruction, because it serializes. */
+    if (event->to == event->from + event->size)
+        return;
+
+    const uint64_t expected = index ? frames->items[index - 1].return_address : 0;
+    frames_pop_to(frames, index ? index - 1 : 0, event);
+    frames->excess = 0;
+    if (frames->count || is_program_start(event))
+        resume(stack, event, expected);
+    else
+        reveal_caller(stack, event);
+}
+
+/* A transaction that began in a function that has since returned resumes in that function. */
+static void follow_abort(struct call_stack *stack, const struct flow_event *event)
+{
+    if (!unwind_to_function(&stack->frames, event))
+        push(stack, event, CALL_UNSEEN, 0);
+}
+
+/* After code that is missing, the stack still holds if the trace resumes at a return address. */
+static void follow_gap(struct call_stack *stack, const struct flow_event *event)
+{
+    stack->is_in_gap = true;
+    stack->is_new_thread = false;
+    stack->resume_address = 0;
+    if (event->cause != GAP_NO_CODE && event->cause != GAP_NO_MAPPING)
+        drop_all(&stack->frames, NULL);
+}
+
+const struct flow_event *call_stack_follow_calls(struct call_stack *stack,
+                                                 const struct flow_event *event,
+                                                 const struct flow_event *end, uint64_t until)
+{
+    for (; event < end && event->kind <= FLOW_RETURN && event->time < until; event++) {
+        frames_charge(&stack->frames, event->instructions, event->time);
+        if (event->kind == FLOW_CALL)
+            follow_call(stack, event);
+        else if (event->kind == FLOW_RETURN)
+            follow_return(stack, event);
+        else if (event->kind == FLOW_JUMP)
+            follow_jump(stack, event);
+    }
+    return event;
+}
+
+void call_stack_follow(struct call_stack *stack, const struct flow_event *event)
+{
+    if (event->kind == FLOW_CALL) {
+        follow_call(stack, event);
+    } else if (event->kind == FLOW_RETURN) {
+        follow_return(stack, event);
+    } else if (event->kind == FLOW_JUMP) {
+        follow_jump(stack, event);
+    } else if (event->kind == FLOW_SYSCALL) {
+        push(stack, event, CALL_SYSCALL, event->from + event->size);
+    } else if (event->kind == FLOW_INTERRUPT) {
+        push(stack, event, CALL_INTERRUPT, event->from);
+    } else if (event->kind == FLOW_FAR_RETURN) {
+        follow_far_return(stack, event);
+    } else if (event->kind == FLOW_ABORT) {
+        follow_abort(stack, event);
+    } else if (event->kind == FLOW_START) {
+        resume(stack, event, stack->resume_address);
+        stack->is_in_gap = false;
+    } else if (event->kind == FLOW_STOP) {
+        stack->resume_address = event->from;
+        stack->has_left_filter |= event->flags & FLOW_LEAVES_TRACE;
+    } else if (event->kind == FLOW_GAP) {
+        follow_gap(stack, event);
+    }
+}

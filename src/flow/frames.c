@@ -1,0 +1,118 @@
+/* Pushes and pops frames, and tells the sink. */
+#include "src/flow/frames_inline.h"
+
+/* Together they bound the memory that a trace can claim. */
+enum { FIRST_CAPACITY = 64, DEPTH_LIMIT = 16384, FRAME_LIMIT = 256 * 1024 };
+
+const char *call_kind_name(enum call_kind kind)
+{
+    static const char *const names[] = {
+        [CALL_PLAIN] = "call",          [CALL_TAIL] = "tail_call",  [CALL_SIGNAL] = "signal",
+        [CALL_INTERRUPT] = "interrupt", [CALL_SYSCALL] = "syscall", [CALL_UNSEEN] = "unseen",
+    };
+
+    return names[kind];
+}
+
+void frames_add_uses(struct frame_context *context, uint32_t index)
+{
+    (void)array_at(&context->uses, index);
+}
+
+static void count_uses(const struct frames *frames, uint32_t step)
+{
+    for (uint32_t i = 0; frames && i < frames->count; i++) {
+        const struct frame *frame = &frames->items[i];
+        struct function_use *use = frames_use_of(frames->context, frame->call.function);
+
+        use->frames += step;
+        use->shown_frames += frame->is_shown ? step : 0;
+    }
+}
+
+void frames_resume(struct frames *frames)
+{
+    if (frames->context->running == frames)
+        return;
+    count_uses(frames->context->running, -1U);
+    count_uses(frames, 1);
+    frames->context->running = frames;
+}
+
+bool frames_hold(const struct frames *frames, const struct flow_function *function)
+{
+    return frames_use_of(frames->context, function)->frames;
+}
+
+void frames_pop_to(struct frames *frames, uint32_t count, const struct flow_event *cause)
+{
+    while (frames->count > count)
+        frames_pop(frames, cause);
+}
+
+/* At a limit, the top frame makes way for the new frame, so that calls are still counted. */
+void frames_make_room(struct frames *frames)
+{
+    struct frame_context *context = frames->context;
+
+    if (frames->capacity && (frames->capacity >= DEPTH_LIMIT || context->capacity >= FRAME_LIMIT)) {
+        frames_pop_to(frames, frames->count - 1, NULL);
+        frames->excess++;
+        context->calls_too_deep++;
+        return;
+    }
+
+    const uint32_t added = frames->capacity ?: FIRST_CAPACITY;
+    frames->capacity += added;
+    context->capacity += added;
+    frames->items = xreallocarray(frames->items, frames->capacity, sizeof *frames->items);
+}
+
+void frames_match_top(struct frames *frames, struct function_use *use)
+{
+    const struct frame *top = frames_top(frames);
+
+    if (!use->is_filter_known)
+        use->passes_filter =
+            flow_function_matches(top->call.function, frames->context->filter->function);
+    use->is_filter_known = true;
+    if (use->passes_filter && !top->is_stub) {
+        frames->matched = frames->count;
+        frames->context->has_matched = true;
+    }
+}
+
+void frames_select(struct frames *frames, bool is_selected)
+{
+    if (frames->is_selected == is_selected)
+        return;
+    frames->is_selected = is_selected;
+    for (uint32_t i = frames->count; i-- > 0;) {
+        struct frame *frame = &frames->items[i];
+
+        frames_close(frames, frame, NULL);
+        frame->call.own = frame->call.callees = (struct call_cost){0};
+    }
+    if (!frames_are_visible(frames))
+        return;
+    for (uint32_t i = frames->matched ? frames->matched - 1 : 0; i < frames->count; i++) {
+        struct frame *frame = &frames->items[i];
+        const uint8_t kind = frame->call.kind;
+
+        /* The call was made outside the selection, so it must not be counted. */
+        frame->call.kind = CALL_UNSEEN;
+        frames_show(frames, frame, frames_use_of(frames->context, frame->call.function));
+        frame->call.kind = kind;
+    }
+}
+
+void frames_end(struct frames *frames)
+{
+    frames_resume(frames);
+    frames_pop_to(frames, 0, NULL);
+    frames->context->capacity -= frames->capacity;
+    frames->context->running = NULL;
+    free(frames->items);
+    frames->items = NULL;
+    frames->capacity = frames->excess = 0;
+}

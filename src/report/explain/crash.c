@@ -1,0 +1,223 @@
+/* Keeps each thread's last stack and last branches in user space. */
+#include "src/report/explain/crash.h"
+
+#include "pmu/base/text.h"
+
+#include <sys/param.h>
+
+struct kept_frame {
+    const struct flow_function *function;
+    uint64_t call_site; /* in its caller; 0 if the trace does not hold the call */
+};
+
+typedef ARRAY_OF(struct kept_frame) kept_frame_list;
+
+struct kept_branch {
+    uint64_t from, to;
+    uint8_t kind; /* enum flow_kind */
+};
+
+struct watched_thread {
+    struct flow_thread last; /* as it was at its end */
+    uint64_t address;        /* the last at which it is known to have been */
+    uint32_t kernel_frames;  /* that are open. The kernel's handling of a signal is left out */
+    bool ends_in_gap;
+
+    /* Frames that the end of the trace closes stay in the list, above `open_frames`. */
+    kept_frame_list frames;
+    size_t open_frames;
+
+    /* The stack before the last branch, if that branch led to no code; else empty. */
+    kept_frame_list before_leaving;
+
+    struct kept_branch branches[CRASH_BRANCH_LIMIT];
+    uint64_t branch_count;
+};
+
+static struct watched_thread *thread_of(struct crash_watch *watch, const struct flow_thread *thread)
+{
+    return array_at(&watch->threads, thread->index);
+}
+
+static bool is_in_kernel(const struct call *call)
+{
+    const struct binary *binary = call->function->binary;
+
+    return call->kind == CALL_SYSCALL || call->kind == CALL_INTERRUPT ||
+           (binary && binary->kind == BINARY_KERNEL);
+}
+
+static void enter(void *watch, struct flow_thread *flow_thread, struct call *call,
+                  const struct call *caller)
+{
+    struct watched_thread *thread = thread_of(watch, flow_thread);
+
+    (void)caller;
+    if (thread->kernel_frames || is_in_kernel(call)) {
+        thread->kernel_frames++;
+        return;
+    }
+    thread->frames.count = thread->open_frames++;
+    *array_push(&thread->frames) =
+        (struct kept_frame){call->function, call->kind == CALL_SIGNAL   ? thread->address
+                                            : call->kind == CALL_UNSEEN ? 0
+                                                                        : call->from};
+}
+
+static void leave(void *watch, struct flow_thread *flow_thread, const struct call *call,
+                  const struct flow_event *cause)
+{
+    struct watched_thread *thread = thread_of(watch, flow_thread);
+
+    (void)call;
+    if (thread->kernel_frames) {
+        thread->kernel_frames--;
+        return;
+    }
+    thread->open_frames--;
+    if (cause)
+        thread->frames.count = thread->open_frames;
+}
+
+/* The stack follows an event only after the sink has had the event. */
+static void take_branch(struct watched_thread *thread, const struct flow_event *event)
+{
+    const size_t count = thread->frames.count;
+
+    thread->branches[thread->branch_count++ % CRASH_BRANCH_LIMIT] =
+        (struct kept_branch){event->from, event->to, event->kind};
+    thread->address = event->to;
+    thread->ends_in_gap = false;
+    thread->before_leaving.count = 0;
+    if (!event->target || event->target->function->binary)
+        return;
+    for (size_t i = count - MIN(count, CRASH_FRAME_LIMIT); i < count; i++)
+        *array_push(&thread->before_leaving) = thread->frames.items[i];
+}
+
+static void take_events(void *watch, struct flow_thread *flow_thread,
+                        const struct flow_event *events, size_t count)
+{
+    struct watched_thread *thread = thread_of(watch, flow_thread);
+
+    for (const struct flow_event *event = events; !thread->kernel_frames && event < events + count;
+         event++) {
+        if (event->kind <= FLOW_RETURN && flow_is_taken_branch(event)) {
+            take_branch(thread, event);
+        } else if (event->kind == FLOW_STOP || event->kind == FLOW_SYSCALL ||
+                   event->kind == FLOW_INTERRUPT) {
+            thread->address = event->from;
+            thread->ends_in_gap = false;
+        } else if (event->kind == FLOW_GAP) {
+            thread->ends_in_gap = true;
+        }
+    }
+}
+
+static void end_thread(void *watch, struct flow_thread *thread)
+{
+    thread_of(watch, thread)->last = *thread;
+}
+
+struct call_sink crash_watch_sink(struct crash_watch *watch)
+{
+    return (struct call_sink){.context = watch,
+                              .enter = enter,
+                              .leave = leave,
+                              .events = take_events,
+                              .end_thread = end_thread};
+}
+
+/* Whether the thread ended in a way that brings a signal: outside the code, or in raise(). */
+static bool is_suspect(const struct watched_thread *thread)
+{
+    const struct symbol *symbol = thread->frames.items[thread->frames.count - 1].function->symbol;
+    const char *name = symbol && symbol->name ? symbol->name : "";
+
+    return thread->before_leaving.count || strstr(name, "kill") || streq(name, "raise");
+}
+
+static bool is_likelier(const struct watched_thread *thread, const struct watched_thread *other)
+{
+    if (is_suspect(thread) != is_suspect(other))
+        return is_suspect(thread);
+    return thread->last.time > other->last.time;
+}
+
+static void fill_stack(struct crash *crash, const struct flow *flow,
+                       const struct watched_thread *thread)
+{
+    const kept_frame_list *frames =
+        crash->left_the_code ? &thread->before_leaving : &thread->frames;
+    const struct flow_function *outermost = frames->items->function;
+    uint64_t address = crash->left_the_code
+                           ? thread->branches[(thread->branch_count - 1) % CRASH_BRANCH_LIMIT].from
+                           : thread->address;
+
+    for (size_t i = frames->count; i-- > 0 && crash->stack.count < CRASH_FRAME_LIMIT;) {
+        *array_push(&crash->stack) =
+            place_in_function(flow, &thread->last, frames->items[i].function, address);
+        address = frames->items[i].call_site;
+    }
+    crash->lacks_callers = !outermost->dso || outermost->entry != outermost->dso->entry;
+}
+
+static void fill_branches(struct crash *crash, const struct flow *flow,
+                          const struct watched_thread *thread)
+{
+    for (uint64_t i = thread->branch_count - MIN(thread->branch_count, CRASH_BRANCH_LIMIT);
+         i < thread->branch_count; i++) {
+        const struct kept_branch *branch = &thread->branches[i % CRASH_BRANCH_LIMIT];
+
+        *array_push(&crash->branches) =
+            (struct crash_branch){place_of_address(flow, &thread->last, branch->from),
+                                  place_of_address(flow, &thread->last, branch->to),
+                                  branch->kind == FLOW_CALL     ? "call"
+                                  : branch->kind == FLOW_RETURN ? "return"
+                                                                : "jump"};
+    }
+}
+
+struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *flow, int32_t tid)
+{
+    const struct watched_thread *chosen = NULL;
+    struct crash crash = {0};
+    size_t candidates = 0;
+
+    array_each (thread, &watch->threads) {
+        if (!thread->frames.count || (tid >= 0 && thread->last.tid != tid))
+            continue;
+        candidates++;
+        chosen = !chosen || is_likelier(thread, chosen) ? thread : chosen;
+    }
+    if (chosen) {
+        crash = (struct crash){
+            .has_thread = true,
+            .is_guess = tid < 0 &&
+                        (candidates > 1 || flow->source.recording->sideband.threads.tid_count > 1),
+            .tid = chosen->last.tid,
+            .time = chosen->last.time,
+            .left_the_code = chosen->before_leaving.count,
+            .ends_in_gap = chosen->ends_in_gap && !chosen->before_leaving.count};
+        fill_stack(&crash, flow, chosen);
+        fill_branches(&crash, flow, chosen);
+    }
+    array_each (thread, &watch->threads) {
+        free(thread->frames.items);
+        free(thread->before_leaving.items);
+    }
+    free(watch->threads.items);
+    return crash;
+}
+
+void crash_free(struct crash *crash)
+{
+    array_each (place, &crash->stack)
+        place_free(place);
+    array_each (branch, &crash->branches) {
+        place_free(&branch->from);
+        place_free(&branch->to);
+    }
+    free(crash->stack.items);
+    free(crash->branches.items);
+}

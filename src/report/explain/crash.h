@@ -1,0 +1,36 @@
+/* The call stack and the last branches of the thread that a signal killed, rebuilt from the trace.
+ */
+#pragma once
+
+#include "src/report/explain/place.h"
+
+enum { CRASH_FRAME_LIMIT = 256, CRASH_BRANCH_LIMIT = 16 };
+
+struct crash_branch {
+    struct place from, to;
+    const char *kind; /* "call", "return" or "jump" */
+};
+
+/* A zeroed struct is empty. */
+struct crash {
+    bool has_thread;
+    bool is_guess; /* the recording does not name the thread, so this is the likeliest */
+    int32_t tid;
+    uint64_t time;
+    bool left_the_code; /* the last branch led to an address where nothing is mapped */
+    bool ends_in_gap;   /* the thread ran on after the stack shown, in trace that is missing */
+    bool lacks_callers; /* the trace does not hold the call of the outermost frame */
+    ARRAY_OF(struct place) stack;           /* the innermost frame comes first */
+    ARRAY_OF(struct crash_branch) branches; /* the newest comes last */
+};
+
+/* A zeroed struct is empty. */
+struct crash_watch {
+    ARRAY_OF(struct watched_thread) threads; /* by flow_thread.index */
+};
+
+struct call_sink crash_watch_sink(struct crash_watch *watch);
+
+/* Frees the watch. `tid` is the thread that got the signal, or -1. */
+struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *flow, int32_t tid);
+void crash_free(struct crash *crash);

@@ -1,0 +1,316 @@
+/* Measures each call of the watched function, and the other threads during a slow call. */
+#include "src/report/explain/slow_calls.h"
+
+#include "src/report/flow/profile.h"
+#include "src/report/flow/trigger_function.h"
+
+#include <sys/param.h>
+
+enum {
+    RECENT_CALLS = 101, /* the typical call is their median */
+    WINDOW_LIMIT = 4,   /* slow calls for which the other threads are followed */
+};
+
+struct window_counts {
+    uint64_t instructions[WINDOW_LIMIT];
+};
+
+struct open_frame {
+    const struct flow_function *function;
+    struct window_counts before;
+};
+
+struct measured_thread {
+    int32_t tid;
+    ARRAY_OF(struct open_frame) frames;
+    size_t call_frames; /* the number of frames with the outermost watched call, or 0 */
+    struct watched_call call;
+    uint64_t stopped_at; /* 0 while the trace is on */
+
+    uint64_t counted_instructions;
+    struct window_counts in_windows;
+    work_table windows[WINDOW_LIMIT];
+};
+
+struct slow_call_watch {
+    const struct flow *flow;
+    struct slow_call **slow_calls;
+    size_t count;
+    struct trigger_function function;
+    ARRAY_OF(struct measured_thread) threads; /* by flow_thread.index */
+    uint64_t calls, whole_calls;
+    struct watched_call recent[RECENT_CALLS];
+};
+
+struct slow_call_watch *slow_call_watch_create(const struct flow *flow, struct slow_call **calls,
+                                               size_t count)
+{
+    struct slow_call_watch *watch = xcalloc(1, sizeof *watch);
+
+    watch->flow = flow;
+    watch->slow_calls = calls;
+    watch->count = count;
+    watch->function.name = trigger_function_name(calls[0]->trigger);
+    return watch;
+}
+
+static uint64_t start_of(const struct stored_trigger *trigger)
+{
+    return trigger->time - MIN(trigger->time, trigger->duration);
+}
+
+/* Also counts the thread's latest instructions for each slow call that is under way. */
+static struct measured_thread *catch_up(struct slow_call_watch *watch,
+                                        const struct flow_thread *flow_thread)
+{
+    struct measured_thread *thread = array_at(&watch->threads, flow_thread->index);
+
+    for (size_t i = 0; i < MIN(watch->count, WINDOW_LIMIT); i++) {
+        const struct stored_trigger *trigger = watch->slow_calls[i]->trigger;
+
+        if (flow_thread->time - start_of(trigger) < trigger->duration &&
+            flow_thread->tid != trigger->tid)
+            thread->in_windows.instructions[i] +=
+                flow_thread->instructions - thread->counted_instructions;
+    }
+    thread->tid = flow_thread->tid;
+    thread->counted_instructions = flow_thread->instructions;
+    return thread;
+}
+
+static void enter(void *context, struct flow_thread *flow_thread, struct call *call,
+                  const struct call *caller)
+{
+    struct slow_call_watch *watch = context;
+    struct measured_thread *thread = catch_up(watch, flow_thread);
+
+    (void)caller;
+    *array_push(&thread->frames) = (struct open_frame){call->function, thread->in_windows};
+    if (thread->call_frames || !trigger_function_is(&watch->function, call->function))
+        return;
+    thread->call_frames = thread->frames.count;
+    thread->call = (struct watched_call){.start = flow_thread->time,
+                                         .is_whole = call->kind != CALL_UNSEEN,
+                                         .functions = thread->call.functions};
+    work_copy(&thread->call.functions, &(work_table){0});
+}
+
+static void copy_call(struct watched_call *to, const struct watched_call *from)
+{
+    work_table functions = to->functions;
+
+    work_copy(&functions, &from->functions);
+    *to = *from;
+    to->functions = functions;
+}
+
+/* How long the call overlaps the trigger's call. It is negative if they are apart. */
+static int64_t overlap(const struct watched_call *call, const struct stored_trigger *trigger)
+{
+    return call->end
+               ? (int64_t)(MIN(call->end, trigger->time) - MAX(call->start, start_of(trigger)))
+               : 0;
+}
+
+/* Timestamps can be coarse or absent, and then the slow call is the one that did the most work. */
+static bool fits_better(const struct watched_call *call, const struct slow_call *slow)
+{
+    const int64_t own = overlap(call, slow->trigger), other = overlap(&slow->call, slow->trigger);
+
+    return own >= 0 && (!slow->call.number || own > other ||
+                        (own == other && call->cost.instructions > slow->call.cost.instructions));
+}
+
+static void end_call(struct slow_call_watch *watch, struct measured_thread *thread,
+                     bool has_returned)
+{
+    struct watched_call *call = &thread->call;
+
+    thread->call_frames = 0;
+    call->number = ++watch->calls;
+    for (size_t i = 0; i < watch->count; i++) {
+        struct slow_call *slow = watch->slow_calls[i];
+
+        if (slow->trigger->tid == thread->tid && fits_better(call, slow))
+            copy_call(&slow->call, call);
+    }
+    if (call->is_whole && has_returned)
+        copy_call(&watch->recent[watch->whole_calls++ % RECENT_CALLS], call);
+}
+
+/* A function that made a tail call before the trace began leaves only its call site as evidence. */
+static const struct flow_function *hidden_caller(const struct flow *flow, const struct call *call,
+                                                 const struct flow_event *cause)
+{
+    if ((call->kind != CALL_UNSEEN && call->from) || !cause || cause->kind != FLOW_RETURN ||
+        !cause->target->function->dso)
+        return NULL;
+
+    const struct flow_function *site = cause->target->function;
+    const struct symbol *callee = dso_callee_before(site->dso, cause->target->offset);
+    return callee && callee != call->function->symbol
+               ? function_table_get(flow->source.functions, site->binary, site->dso, callee)
+               : NULL;
+}
+
+/* Depths are doubled, so that a hidden caller gets a depth between two frames. */
+static void add_work(work_table *table, const struct call *call, struct call_cost total,
+                     const struct flow_function *hidden)
+{
+    if (hidden)
+        call_cost_add(&work_of(table, hidden, 2 * call->depth)->total, total);
+
+    struct function_work *work = work_of(table, call->function, 2 * call->depth + 1);
+    call_cost_add(&work->own, call->own);
+    work->calls += call->kind != CALL_UNSEEN;
+    if (!call->is_recursive)
+        call_cost_add(&work->total, total);
+}
+
+static void leave(void *context, struct flow_thread *flow_thread, const struct call *call,
+                  const struct flow_event *cause)
+{
+    struct slow_call_watch *watch = context;
+    struct measured_thread *thread = catch_up(watch, flow_thread);
+    const struct open_frame *frame = &thread->frames.items[--thread->frames.count];
+    const struct flow_function *hidden = hidden_caller(watch->flow, call, cause);
+
+    for (size_t i = 0; i < WINDOW_LIMIT; i++) {
+        const uint64_t done = thread->in_windows.instructions[i] - frame->before.instructions[i];
+
+        if (done)
+            add_work(&thread->windows[i], call, (struct call_cost){done, 0}, hidden);
+    }
+    if (thread->call_frames > thread->frames.count) {
+        thread->call.end = flow_thread->time;
+        thread->call.cost = call_total(call);
+        end_call(watch, thread, cause);
+    } else if (thread->call_frames) {
+        add_work(&thread->call.functions, call, call_total(call), hidden);
+    }
+}
+
+static void take_mark(void *context, struct flow_thread *thread, const struct flow_event *event)
+{
+    /* Code that is missing is no fault of the snapshot, and the stack outlasts it. */
+    if (event->kind == FLOW_GAP && event->cause != GAP_NO_CODE)
+        catch_up(context, thread)->call.is_whole = false;
+}
+
+/* A library makes its system calls in internal functions, so the call into the library says more.
+ */
+static const struct flow_function *waiting_function(const struct measured_thread *thread)
+{
+    const struct open_frame *frames = thread->frames.items;
+    const struct flow_function *innermost = frames[thread->frames.count - 1].function;
+
+    for (size_t i = thread->frames.count - 1; i >= thread->call_frames; i--) {
+        if (frames[i - 1].function->binary != innermost->binary)
+            return frames[i].function;
+    }
+    return innermost;
+}
+
+static void take_pause(void *context, struct flow_thread *flow_thread,
+                       const struct flow_event *event)
+{
+    struct measured_thread *thread = catch_up(context, flow_thread);
+    struct watched_call *call = &thread->call;
+    const uint64_t wait = thread->stopped_at ? flow_thread->time - thread->stopped_at : 0;
+
+    thread->stopped_at = event->kind == FLOW_STOP ? flow_thread->time : 0;
+    if (event->kind == FLOW_STOP || !thread->call_frames)
+        return;
+    call->waited += wait;
+    if (wait > call->longest_wait) {
+        call->longest_wait = wait;
+        call->waited_in = waiting_function(thread);
+    }
+}
+
+struct call_sink slow_call_watch_sink(struct slow_call_watch *watch)
+{
+    return (struct call_sink){
+        .context = watch, .enter = enter, .leave = leave, .mark = take_mark, .pause = take_pause};
+}
+
+static int by_cost(const void *left, const void *right, void *by_time)
+{
+    const struct watched_call *left_call = *(const struct watched_call *const *)left;
+    const struct watched_call *right_call = *(const struct watched_call *const *)right;
+
+    return compare_u64(profile_weight(left_call->cost, *(bool *)by_time),
+                       profile_weight(right_call->cost, *(bool *)by_time))
+               ?: compare_u64(left_call->number, right_call->number);
+}
+
+static void choose_typical(const struct slow_call_watch *watch, bool by_time)
+{
+    const struct watched_call *ordinary[RECENT_CALLS];
+    size_t count = 0;
+
+    for (size_t i = 0; i < MIN(watch->whole_calls, RECENT_CALLS); i++) {
+        bool is_slow = false;
+
+        for (size_t j = 0; j < watch->count; j++)
+            is_slow |= watch->slow_calls[j]->call.number == watch->recent[i].number;
+        if (!is_slow)
+            ordinary[count++] = &watch->recent[i];
+    }
+    qsort_r(ordinary, count, sizeof(struct watched_call *), by_cost, &by_time);
+    for (size_t i = 0; count && i < watch->count; i++) {
+        copy_call(&watch->slow_calls[i]->typical, ordinary[(count - 1) / 2]);
+        watch->slow_calls[i]->typical_of = count;
+    }
+}
+
+static int busiest_first(const void *left_thread, const void *right_thread)
+{
+    const struct other_thread *left = left_thread, *right = right_thread;
+
+    return compare_u64(right->instructions, left->instructions)
+               ?: compare_u64((uint32_t)left->tid, (uint32_t)right->tid);
+}
+
+static void take_others(struct slow_call_watch *watch, size_t window)
+{
+    struct slow_call *slow = watch->slow_calls[window];
+
+    array_each (thread, &watch->threads) {
+        if (!thread->windows[window].count)
+            continue;
+        work_sort(&thread->windows[window], false);
+        *array_push(&slow->others) = (struct other_thread){
+            thread->tid, thread->in_windows.instructions[window], thread->windows[window]};
+    }
+    array_sort(&slow->others, busiest_first);
+}
+
+void slow_call_watch_finish(struct slow_call_watch *watch)
+{
+    choose_typical(watch, watch->flow->has_real_time);
+    for (size_t i = 0; i < watch->count; i++) {
+        work_sort(&watch->slow_calls[i]->call.functions, watch->flow->has_real_time);
+        work_sort(&watch->slow_calls[i]->typical.functions, watch->flow->has_real_time);
+        if (i < WINDOW_LIMIT)
+            take_others(watch, i);
+    }
+    array_each (thread, &watch->threads) {
+        free(thread->frames.items);
+        hashmap_free(&thread->call.functions);
+    }
+    for (size_t i = 0; i < RECENT_CALLS; i++)
+        hashmap_free(&watch->recent[i].functions);
+    free(watch->threads.items);
+    trigger_function_free(&watch->function);
+    free(watch);
+}
+
+void slow_call_free(struct slow_call *slow)
+{
+    hashmap_free(&slow->call.functions);
+    hashmap_free(&slow->typical.functions);
+    array_each (other, &slow->others)
+        hashmap_free(&other->functions);
+    free(slow->others.items);
+}

@@ -1,0 +1,174 @@
+/* Words each kind of loss, with its count and its remedy. */
+#include "src/report/summary/losses.h"
+
+#include "pmu/base/text.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+struct loss {
+    const char *kind;
+    uint64_t count;
+    const char *before_count;
+    const char *unit;
+    const char *after_count;
+    const char *remedy;
+};
+
+static void add_losses(finding_list *findings, const struct loss *losses, size_t count)
+{
+    for (const struct loss *loss = losses; loss < losses + count; loss++) {
+        if (loss->count)
+            findings_add(findings, loss->kind, loss->count,
+                         xasprintf("%s %" PRIu64 " %s%s%s", loss->before_count, loss->count,
+                                   loss->unit, text_plural(loss->count), loss->after_count),
+                         loss->remedy);
+    }
+}
+
+void losses_add_aux_causes(finding_list *findings, const struct recording *recording,
+                           bool are_losses)
+{
+    array_each (found, &recording->index.causes) {
+        const struct aux_cause *cause = found->cause;
+
+        if ((cause->effect != AUX_NO_LOSS) == are_losses)
+            add_losses(
+                findings,
+                &(struct loss){cause->kind, found->count, cause->text, "time", "", cause->remedy},
+                1);
+    }
+}
+
+struct finding losses_of_early_end(const struct recording_end *end)
+{
+    if (end->reason == END_WRITE_ERROR)
+        return (struct finding){
+            "write_error", 1,
+            xasprintf("the recording ended early, because the file could not be written (%s)",
+                      strerror(end->error)),
+            xstrdup("Free some space or raise the file size limit, and record again")};
+    if (end->reason == END_KILLED)
+        return (struct finding){
+            "killed", 1, xstrdup("the recorder was killed, so the newest trace is missing"),
+            xstrdup("Record again, and stop the recorder with SIGINT or SIGTERM")};
+    if (end->reason == END_LIMIT && end->limit == LIMIT_SIZE)
+        return (struct finding){"size_limit", 1,
+                                xstrdup("the recording ended early, because it reached --max-size"),
+                                xstrdup("Raise --max-size, or trace less")};
+    return (struct finding){0};
+}
+
+/* The gaps of one kind share a finding, which has the text of the first. */
+static void add_known_gaps(finding_list *findings, const known_gap_list *gaps)
+{
+    AUTO_FREE bool *is_added = xcalloc(gaps->count + 1, sizeof *is_added);
+
+    for (size_t first = 0; first < gaps->count; first++) {
+        const struct known_gap *gap = &gaps->items[first];
+        uint64_t count = 0;
+
+        if (is_added[first])
+            continue;
+        for (size_t i = first; i < gaps->count; i++) {
+            if (streq(gaps->items[i].kind, gap->kind)) {
+                is_added[i] = true;
+                count += MAX(gaps->items[i].count, 1);
+            }
+        }
+        findings_add(findings, gap->kind, count,
+                     count > 1 ? xasprintf("%s (%" PRIu64 " in all)", gap->text, count)
+                               : xstrdup(gap->text),
+                     *gap->remedy ? gap->remedy : NULL);
+    }
+}
+
+void losses_add_of_trace(finding_list *losses, const struct recording *recording)
+{
+    const struct annotations *annotations = &recording_metadata(recording)->annotations;
+    struct finding early_end = losses_of_early_end(&annotations->end);
+
+    /* A file that ends early lacks the trace of its last AUX records for that reason. */
+    const bool is_cut = recording_ending(recording) || annotations->end.reason == END_WRITE_ERROR ||
+                        annotations->end.reason == END_KILLED;
+    const struct loss missing = {"missing",
+                                 is_cut ? 0 : recording->index.missing_bytes,
+                                 "the file lacks",
+                                 "byte",
+                                 " of trace that AUX records announce",
+                                 "The recorder did not drain them. Record again"};
+
+    /* The verdict on an unfinished file tells its end. */
+    if (early_end.kind && !recording_ending(recording))
+        *array_push(losses) = early_end;
+    else
+        finding_free(&early_end);
+    losses_add_aux_causes(losses, recording, true);
+    add_known_gaps(losses, &annotations->gaps);
+    add_losses(losses, &missing, 1);
+}
+
+static void add_lost_records(finding_list *findings, const struct recording *recording)
+{
+    const struct sideband *sideband = &recording->sideband;
+    const struct loss losses[] = {
+        {"sideband", sideband->lost_records, "the kernel dropped", "sample or sideband record", "",
+         "Raise data_size (-m SIZE)"},
+        /* perf ends a file with LOST_SAMPLES records that repeat the total of the LOST records. */
+        {"samples", sideband->lost_records ? 0 : sideband->lost_samples, "the PMU dropped",
+         "sample", "", "Raise the period (-c), or data_size (-m SIZE)"},
+        {"cut_part", recording->input.cut_parts, "the end is missing from", "data.N file", "",
+         "Copy the directory again, or record again"},
+        {"undescribed", sideband->lost_records ? recording->index.undescribed_bytes : 0,
+         "no AUX record describes", "byte", " of trace",
+         "Those bytes are not decoded. Raise data_size (-m SIZE), since the records were dropped"},
+    };
+
+    add_losses(findings, losses, COUNT_OF(losses));
+    if (recording->input.lacks_compressed)
+        findings_add(findings, "compressed", 1, xstrdup("some compressed records cannot be read"),
+                     "They may report further losses. Record without -z");
+}
+
+static uint64_t count_rows_without_sync(const struct recording *recording,
+                                        const struct summary_stats *stats, const char *role)
+{
+    const struct kind_set syncs = kind_set_of_role(recording, role);
+    uint64_t count = 0;
+
+    /* A trace without any sync point is empty, which the verdict says. */
+    if (!stats_row_packets_in(&stats->total, &syncs))
+        return 0;
+    array_each (row, &stats->rows)
+        count += stats_row_packet_count(row) && !stats_row_packets_in(row, &syncs);
+    return count;
+}
+
+static void add_decoded_losses(finding_list *findings, const struct recording *recording,
+                               const struct summary_stats *stats)
+{
+    const struct packet_roles roles = recording->decoder->stats.roles;
+    const struct loss losses[] = {
+        {"overflow", summary_stats_count(recording, stats, roles.overflow),
+         "the CPU dropped packets", "time", "",
+         "Ask for fewer kinds of packet; a larger buffer does not help"},
+        {"undecodable",
+         stats_row_packets(&stats->total, PACKET_BAD) - stats->cut_bytes +
+             summary_stats_count(recording, stats, roles.malformed),
+         "auxcap could not decode", "byte", "",
+         "The trace is damaged; \"auxcap dump\" shows where"},
+        {"no_sync", count_rows_without_sync(recording, stats, roles.sync),
+         "there are bytes but no sync point in", "stream", "",
+         "A decoder cannot use those bytes. Ask for sync points more often"},
+    };
+
+    add_losses(findings, losses, COUNT_OF(losses));
+}
+
+void losses_add_others(finding_list *losses, const struct recording *recording,
+                       const struct summary_stats *stats)
+{
+    add_lost_records(losses, recording);
+    if (stats->decoded)
+        add_decoded_losses(losses, recording, stats);
+}
