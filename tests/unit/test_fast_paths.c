@@ -1,4 +1,4 @@
-/* The decoders' bulk functions, the vector one too, against taking one packet at a time. */
+/* Compares the decoders' fast paths, with and without AVX2, with parsing one packet at a time. */
 #include "pmu/base/text.h"
 #include "src/decode/intel_pt/pt.h"
 
@@ -9,11 +9,14 @@
 
 enum { STREAM_SIZE = 3000, ROUNDS = 300, STATE_WORDS = 16 };
 
-typedef size_t scanner(void *state, const struct stretch *stretch, struct gleanings *gleanings);
+typedef size_t scanner(void *state, const struct byte_range *range, struct segment_stats *stats);
 
 typedef void stream_maker(uint8_t *bytes, size_t size, uint64_t seed);
 
-/* The first bytes of the quick packets, among as many random bytes as the seed has it. */
+/*
+ * Makes the first bytes of fast-path packets, mixed with a share of random bytes that the seed
+ * sets.
+ */
 static void make_pt(uint8_t *bytes, size_t size, uint64_t seed)
 {
     static const char common[] = "\x06\x8c\xfe\x04\x2d\x4d\x6d\x3d\x91\x01\x59\x0b\x0f\x02\xa3";
@@ -22,10 +25,10 @@ static void make_pt(uint8_t *bytes, size_t size, uint64_t seed)
     for (size_t i = 0; i < size; i++)
         bytes[i] = random_below(&seed, noise) ? (uint8_t)common[random_below(&seed, sizeof common)]
                                               : (uint8_t)random_next(&seed);
-    bytes[0] = 0xcd; /* a whole address, for the short ones to build on */
+    bytes[0] = 0xcd; /* a full address, to which the compressed addresses refer */
 }
 
-/* Records of several layouts, in which "?" is a random byte and "." is 0. Some bytes are spoilt. */
+/* Makes records of several layouts, and corrupts a few bytes. "?" is a random byte and "." is 0. */
 static void make_spe(uint8_t *bytes, size_t size, uint64_t seed)
 {
     static const char *const records[] = {
@@ -33,6 +36,7 @@ static void make_spe(uint8_t *bytes, size_t size, uint64_t seed)
         "\xb0????????\x49.\x72????????\x99??\x98??...\x65????\x01",
         "\xb0?.......\x4a\x01\x42?\xb1????????\x98?.\x71????????.......",
         "\xb0?.......\x42?\x48?\x98?.\x98?.\x01",
+        "\xb0????????\x72??......\x20\x9b??\x21\xb2????????.........\x62???.\x4b?\x73????????\x01",
         "\xb0?.......\x01...................",
     };
     const char *next = "";
@@ -44,6 +48,7 @@ static void make_spe(uint8_t *bytes, size_t size, uint64_t seed)
         if (*next == '?' || !random_below(&seed, 500))
             bytes[i] = (uint8_t)random_next(&seed);
     }
+    bytes[STREAM_SIZE] = 1; /* or only the slow path would count the padding behind the stream */
 }
 
 struct reading {
@@ -57,17 +62,17 @@ static struct reading start_reading(const char *family, const uint8_t *bytes)
 {
     struct reading reading = {.decoder = decoder_by_name(family), .bytes = bytes};
 
-    assert_true(reading.decoder->state_size <= sizeof reading.state);
-    if (reading.decoder->start)
-        reading.decoder->start(reading.state, STREAM_SIZE);
+    assert_true(reading.decoder->packets.state_size <= sizeof reading.state);
+    if (reading.decoder->packets.start)
+        reading.decoder->packets.start(reading.state, STREAM_SIZE);
     return reading;
 }
 
-static struct stretch random_stretch(const struct reading *reading, uint64_t *seed)
+static struct byte_range random_range(const struct reading *reading, uint64_t *seed)
 {
-    return (struct stretch){reading->bytes + reading->at,
-                            1 + random_below(seed, STREAM_SIZE - reading->at), reading->at,
-                            reading->at};
+    return (struct byte_range){reading->bytes + reading->at,
+                               1 + random_below(seed, STREAM_SIZE - reading->at), reading->at,
+                               reading->at};
 }
 
 static struct packet read_packet(struct reading *reading)
@@ -75,7 +80,8 @@ static struct packet read_packet(struct reading *reading)
     const uint8_t *bytes = reading->bytes + reading->at;
     struct packet packet;
 
-    assert_true(reading->decoder->next(reading->state, bytes, BULK_MARGIN, reading->at, &packet));
+    assert_true(reading->decoder->packets.next(reading->state, bytes, FAST_PATH_MARGIN, reading->at,
+                                               &packet));
     packet.bytes = bytes;
     packet.state = reading->state;
     packet.offset = packet.position = reading->at;
@@ -85,97 +91,100 @@ static struct packet read_packet(struct reading *reading)
     return packet;
 }
 
-static uint64_t digest(const struct gleanings *gleanings)
+static uint64_t digest(const struct segment_stats *stats)
 {
     uint64_t sum = 0;
 
     for (uint64_t kind = 0; kind < PACKET_KIND_LIMIT; kind++)
-        sum += kind == PACKET_PAD ? 0 : gleanings->packets[kind] * random_next(&(uint64_t){kind});
-    for (uint64_t topic = 0; topic < TOPIC_LIMIT; topic++) {
-        array_each (hit, &gleanings->topics[topic])
-            sum += (hit->count + (hit->weight << 20)) *
-                   random_next(&(uint64_t){hit->key + (topic << 58)});
+        sum += kind == PACKET_PAD ? 0 : stats->packets[kind] * random_next(&(uint64_t){kind});
+    for (uint64_t metric = 0; metric < METRIC_LIMIT; metric++) {
+        array_each (entry, &stats->metrics[metric])
+            sum += (entry->count + (entry->weight << 20)) *
+                   random_next(&(uint64_t){entry->key + (metric << 58)});
     }
-    for (size_t i = 0; i < last_target_count(&gleanings->last); i++)
-        sum = 3 * sum + last_target_at(&gleanings->last, i).address;
-    return sum + gleanings->last_ticks + gleanings->marks.count;
+    for (size_t i = 0; i < last_targets_count(&stats->last); i++)
+        sum = 3 * sum + last_targets_at(&stats->last, i).address;
+    return sum + stats->last_ticks + stats->marks.count + (stats->padding_bytes << 32);
 }
 
-/* `scan` may be NULL. It has to take most of the bytes, or the test would show nothing. */
-static uint64_t glean_all(struct reading reading, scanner *scan, uint64_t seed)
+/*
+ * `scan` may be NULL. Otherwise it must consume most of the bytes, or the test would prove nothing.
+ */
+static uint64_t collect_all(struct reading reading, scanner *scan, uint64_t seed)
 {
-    struct gleanings gleanings = {0};
-    size_t in_bulk = 0;
+    struct segment_stats stats = {0};
+    size_t fast = 0;
 
-    gleanings_clear(&gleanings, reading.decoder->topics, 0);
+    segment_stats_clear(&stats, reading.decoder->stats.metrics, 0);
     while (reading.at < STREAM_SIZE) {
-        const struct stretch stretch = random_stretch(&reading, &seed);
-        const size_t passed = scan ? scan(reading.state, &stretch, &gleanings) : 0;
+        const struct byte_range range = random_range(&reading, &seed);
+        const size_t passed = scan ? scan(reading.state, &range, &stats) : 0;
 
-        in_bulk += passed;
+        fast += passed;
         reading.at += passed;
         if (!passed) {
             const struct packet packet = read_packet(&reading);
 
-            gleanings.packets[packet.kind]++;
-            reading.decoder->glean(&packet, &gleanings);
+            stats.packets[packet.kind]++;
+            reading.decoder->stats.collect(&packet, &stats);
         }
     }
-    assert_true(!scan || in_bulk > STREAM_SIZE / 2);
+    assert_true(!scan || fast > STREAM_SIZE / 2);
 
-    const uint64_t result = digest(&gleanings);
-    gleanings_free(&gleanings);
+    const uint64_t result = digest(&stats);
+    segment_stats_free(&stats);
     return result;
 }
 
-static char *list_all(struct reading reading, bool in_bulk, uint64_t seed)
+static char *list_all(struct reading reading, bool fast, uint64_t seed)
 {
     char *text = xcalloc(STREAM_SIZE * LIST_GROWTH + PACKET_TEXT_LIMIT, 1);
-    AUTO_FREE struct listing *listing = xcalloc(1, sizeof *listing);
+    AUTO_FREE struct dump_listing *listing = xcalloc(1, sizeof *listing);
 
     listing->out = text;
     while (reading.at < STREAM_SIZE) {
-        const struct stretch stretch = random_stretch(&reading, &seed);
-        const size_t passed = in_bulk ? reading.decoder->list(reading.state, &stretch, listing) : 0;
+        const struct byte_range range = random_range(&reading, &seed);
+        const size_t passed =
+            fast ? reading.decoder->packets.list(reading.state, &range, listing) : 0;
 
         reading.at += passed;
         if (!passed) {
             const struct packet packet = read_packet(&reading);
 
-            listing->out = reading.decoder->write_line(listing->out, &packet);
+            listing->out = reading.decoder->packets.write_line(listing->out, &packet);
         }
     }
     *listing->out = '\0';
     return text;
 }
 
-static void check_family(const char *family, scanner *plain, stream_maker *make_stream)
+static void check_fast_paths(const char *family, scanner *portable, stream_maker *make_stream)
 {
     for (uint64_t seed = 0; seed < ROUNDS; seed++) {
-        uint8_t bytes[STREAM_SIZE + BULK_MARGIN];
+        uint8_t bytes[STREAM_SIZE + FAST_PATH_MARGIN];
 
         make_stream(bytes, sizeof bytes, seed);
 
         const struct reading reading = start_reading(family, bytes);
-        const uint64_t expected = glean_all(reading, NULL, seed);
+        const uint64_t expected = collect_all(reading, NULL, seed);
         AUTO_FREE char *lines = list_all(reading, false, seed);
-        AUTO_FREE char *bulk_lines = list_all(reading, true, seed);
+        AUTO_FREE char *fast_lines = list_all(reading, true, seed);
 
-        assert_int_equal(glean_all(reading, reading.decoder->scan, seed), expected);
-        if (plain)
-            assert_int_equal(glean_all(reading, plain, seed), expected);
-        assert_true(same_text(bulk_lines, lines));
+        assert_int_equal(collect_all(reading, reading.decoder->stats.scan, seed), expected);
+        if (portable)
+            assert_int_equal(collect_all(reading, portable, seed), expected);
+        assert_true(streq(fast_lines, lines));
     }
 }
 
 TEST(intel_pt)
 {
-    check_family("intel_pt", pt_scan_plain, make_pt);
+    check_fast_paths("intel_pt", pt_scan_portable, make_pt);
 }
 
 TEST(arm_spe)
 {
-    check_family("arm_spe", NULL, make_spe);
+    check_fast_paths("arm_spe", NULL, make_spe);
 }
 
 TEST(numbers_are_written_as_printf_writes_them)
@@ -195,11 +204,11 @@ TEST(numbers_are_written_as_printf_writes_them)
 
 int main(void)
 {
-    const struct CMUnitTest bulk[] = {
+    const struct CMUnitTest fast_paths[] = {
         cmocka_unit_test(intel_pt),
         cmocka_unit_test(arm_spe),
         cmocka_unit_test(numbers_are_written_as_printf_writes_them),
     };
 
-    return cmocka_run_group_tests(bulk, NULL, NULL);
+    return cmocka_run_group_tests(fast_paths, NULL, NULL);
 }

@@ -23,23 +23,24 @@ static struct reading start_reading(const void *bytes, size_t size)
 {
     struct reading reading = {.decoder = decoder_by_name("intel_pt"), .bytes = bytes, .left = size};
 
-    assert_true(reading.decoder->state_size <= sizeof reading.state);
-    reading.decoder->start(reading.state, size);
+    assert_true(reading.decoder->packets.state_size <= sizeof reading.state);
+    reading.decoder->packets.start(reading.state, size);
     return reading;
 }
 
-/* Returns the next packet's text. On the way it checks that no part of a packet passes for one. */
+/* Returns the next packet's text, and checks that no prefix of the packet parses as a packet. */
 static const char *read_packet(struct reading *reading)
 {
     size_t size = 1;
 
-    while (!reading->decoder->next(reading->state, reading->bytes, size, 0, &reading->packet))
+    while (
+        !reading->decoder->packets.next(reading->state, reading->bytes, size, 0, &reading->packet))
         assert_true(++size <= reading->left);
     if (reading->packet.kind != PACKET_BAD)
         assert_int_equal(reading->packet.size, size);
     reading->packet.bytes = reading->bytes;
     reading->packet.state = reading->state;
-    reading->decoder->write_line(reading->line, &reading->packet)[-1] = '\0';
+    reading->decoder->packets.write_line(reading->line, &reading->packet)[-1] = '\0';
     reading->bytes += reading->packet.size;
     reading->left -= reading->packet.size;
     return reading->line + TEXT_COLUMN;
@@ -108,7 +109,9 @@ static char *expected_mode(const struct pt_packet_mode *mode)
     return xasprintf("* %d", mode->bits.exec.csl ? 64 : mode->bits.exec.csd ? 32 : 16);
 }
 
-/* What libipt's packet should read as. A leading or inner * stands for text that it lacks. */
+/*
+ * Returns the expected line for libipt's packet. A * stands for text that libipt does not provide.
+ */
 static char *expected_text(const struct pt_packet *packet)
 {
     const __typeof__(packet->payload) *p = &packet->payload;
@@ -147,7 +150,7 @@ static char *expected_text(const struct pt_packet *packet)
     /* clang-format on */
 }
 
-/* Random bytes become a packet if libipt can decode them, and then its encoder writes it anew. */
+/* Returns true, with the packet, if libipt can decode some random bytes. */
 static bool random_packet(uint64_t *seed, struct pt_packet *packet)
 {
     const uint64_t shape = random_below(seed, 32);
@@ -167,7 +170,11 @@ static bool random_packet(uint64_t *seed, struct pt_packet *packet)
     if (bytes[0] == 0x02 && bytes[1] == 0x73)
         bytes[4] = bytes[6] = 0; /* the reserved bits of TMA */
     if (bytes[0] == 0x99 && (bytes[1] & 3) == 3)
-        return false; /* libipt lets these pass; perf and auxcap call them bad */
+        return false; /* libipt accepts these bytes; perf and auxcap call them bad */
+    if (bytes[0] == 0xd9 || (bytes[0] == 0x02 && (bytes[1] == 0x13 || bytes[1] == 0x53)))
+        return false; /* TRIG, CFE and EVD, which only some versions of libipt have */
+    if (bytes[0] == 0x99 && bytes[1] < 0x20)
+        bytes[1] &= 3; /* the same for the IF bit of MODE.Exec */
 
     const struct pt_config config = {
         .size = sizeof config, .begin = bytes, .end = bytes + sizeof bytes};
@@ -213,12 +220,12 @@ TEST(libipt_agrees_on_a_generated_stream)
 
 TEST(addresses_are_expanded)
 {
-    static const char stream[] = "\x2d\x34\x12"                         /* nothing to go on yet */
-                                 "\x6d\x00\x10\x00\x81\xff\xff"         /* sign-extended */
-                                 "\x3d\x78\x56"                         /* low 16 bits */
-                                 "\x01"                                 /* no address */
-                                 "\x51\x44\x33\x22\x11"                 /* low 32 bits */
-                                 "\x8d\x01\x00\x00\x00\x00\x00"         /* low 48 bits */
+    static const char stream[] = "\x2d\x34\x12"                 /* the last IP is not known yet */
+                                 "\x6d\x00\x10\x00\x81\xff\xff" /* sign-extended */
+                                 "\x3d\x78\x56"                 /* low 16 bits */
+                                 "\x01"                         /* no address */
+                                 "\x51\x44\x33\x22\x11"         /* low 32 bits */
+                                 "\x8d\x01\x00\x00\x00\x00\x00" /* low 48 bits */
                                  "\xcd\x08\x07\x06\x05\x04\x03\x02\x01" /* whole */
                                  "\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
                                  "\x2d\x34\x12";
@@ -238,7 +245,7 @@ TEST(addresses_are_expanded)
 
         read_packet(&reading);
 
-        const size_t count = reading.decoder->get_fields(&reading.packet, fields);
+        const size_t count = reading.decoder->packets.get_fields(&reading.packet, fields);
         assert_int_equal(count == 2 ? fields[1].number : 0, addresses[i]);
     }
 }

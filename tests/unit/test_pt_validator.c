@@ -1,9 +1,9 @@
 /* The validator's verdict on random settings, against a second statement of the driver's rules. */
 #include "config/event_string.h"
 #include "pmu/base/text.h"
-#include "pmu/machine/machine.h"
 #include "pmu/event/validate.h"
-#include "tests/vm/module/pt_rules.h"
+#include "pmu/machine/machine.h"
+#include "tests/unit/pt_rules.h"
 
 #include "tests/unit/unit.h"
 
@@ -29,7 +29,7 @@ static bool validate(const struct pmu *pmu, const char *text, uint64_t *config)
     setting_list settings = {0};
 
     setting_add_terms(&settings, text, IN_FILE("-e"));
-    event_config_init(&event, pmu, NOWHERE);
+    event_config_init(&event, pmu, NO_LOCATION);
     validate_trace(&event, &settings, &(struct trace_context){.per_cpu = true}, &problems);
     *config = event.words[0];
 

@@ -13,12 +13,12 @@ struct driver {
     uint8_t bytes[RING_SIZE];
     __u64 head;
     uint64_t written;
-    struct snapshot_memory memory;
+    struct snapshot_state memory;
 };
 
 static uint64_t used_length(const struct driver *driver)
 {
-    return RING_SIZE - RING_SIZE % MAX(driver->family->record_size, 1);
+    return RING_SIZE - RING_SIZE % MAX(driver->family->caps.record_size, 1);
 }
 
 static void produce(struct driver *driver, uint64_t size)
@@ -28,14 +28,15 @@ static void produce(struct driver *driver, uint64_t size)
 
         memcpy(driver->bytes + driver->written % used_length(driver), &number, sizeof number);
     }
-    driver->head = driver->family->snapshots->head_counts ? driver->written
-                                                          : driver->written % used_length(driver);
+    driver->head = driver->family->caps.snapshots->head_counts
+                       ? driver->written
+                       : driver->written % used_length(driver);
 }
 
 /* Checks that it is the newest bytes, without a hole, and returns how many. */
 static uint64_t take(struct driver *driver, uint64_t limit)
 {
-    const struct ring ring = {driver->bytes, RING_SIZE, &driver->head, NULL};
+    const struct ring ring = {.bytes = driver->bytes, .size = RING_SIZE, .head = &driver->head};
     const struct snapshot snapshot = snapshot_take(&driver->memory, &ring, driver->family, limit);
     const uint64_t size = span_size(snapshot.bytes);
     uint32_t numbers[RING_SIZE / 4];
@@ -51,7 +52,7 @@ static void check_family(const char *name)
 {
     struct driver driver = {.family = family_of(name)};
     const uint64_t length = used_length(&driver);
-    const uint64_t least = driver.family->snapshots->starts_at_halves ? length / 2 : length;
+    const uint64_t least = driver.family->caps.snapshots->starts_at_halves ? length / 2 : length;
     uint64_t seed = 1;
 
     for (int round = 0; round < ROUNDS; round++) {
@@ -66,7 +67,7 @@ static void check_family(const char *name)
         else
             assert_true(size >= MIN(MIN(fresh, least), limit));
     }
-    snapshot_memory_free(&driver.memory);
+    snapshot_state_free(&driver.memory);
 }
 
 TEST(each_family_gives_what_is_new_and_still_there)
@@ -83,7 +84,7 @@ TEST(a_first_snapshot_of_an_almost_full_ring_has_no_zeros)
 
     produce(&driver, RING_SIZE - 4);
     assert_int_equal(take(&driver, RING_SIZE), RING_SIZE - 4);
-    snapshot_memory_free(&driver.memory);
+    snapshot_state_free(&driver.memory);
 }
 
 int main(void)

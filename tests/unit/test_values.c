@@ -7,7 +7,7 @@
 
 #include "tests/unit/unit.h"
 
-TEST(masks_read_as_perf_words_them)
+TEST(masks_are_formatted_as_in_perf)
 {
     static const struct {
         uint64_t mask;
@@ -21,13 +21,13 @@ TEST(masks_read_as_perf_words_them)
                  {UINT64_MAX, "0-63"}};
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_FREE char *text = bit_positions_text(&cases[i].mask, 1);
+        AUTO_FREE char *text = number_bit_positions_text(&cases[i].mask, 1);
 
         assert_string_equal(text, cases[i].text);
     }
 }
 
-TEST(numbers_are_whole_or_refused)
+TEST(numbers_must_parse_completely)
 {
     static const char *const bad[] = {"",
                                       "-1",
@@ -43,11 +43,11 @@ TEST(numbers_are_whole_or_refused)
     uint64_t value;
 
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_false(parse_number(bad[i], &value));
-    assert_true(parse_number("18446744073709551615", &value) && value == UINT64_MAX);
-    assert_true(parse_number("010", &value) && value == 10);
-    assert_true(parse_number("0XfF", &value) && value == 255);
-    assert_true(parse_hex("249", &value) && value == 0x249);
+        assert_false(number_parse(bad[i], &value));
+    assert_true(number_parse("18446744073709551615", &value) && value == UINT64_MAX);
+    assert_true(number_parse("010", &value) && value == 10);
+    assert_true(number_parse("0XfF", &value) && value == 255);
+    assert_true(number_parse_hex("249", &value) && value == 0x249);
 }
 
 TEST(sizes_take_units)
@@ -58,12 +58,12 @@ TEST(sizes_take_units)
     uint64_t bytes;
 
     for (size_t i = 0; i < COUNT_OF(four_mib); i++)
-        assert_true(parse_size(four_mib[i], &bytes) && bytes == 4194304);
+        assert_true(units_parse_size(four_mib[i], &bytes) && bytes == 4194304);
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_false(parse_size(bad[i], &bytes));
-    assert_string_equal(size_text(1023).text, "1023 B");
-    assert_string_equal(size_text(16384).text, "16 KiB");
-    assert_string_equal(size_text(1572864).text, "1.5 MiB");
+        assert_false(units_parse_size(bad[i], &bytes));
+    assert_string_equal(number_size_text(1023).text, "1023 B");
+    assert_string_equal(number_size_text(16384).text, "16 KiB");
+    assert_string_equal(number_size_text(1572864).text, "1.5 MiB");
 }
 
 TEST(cpu_lists_round_trip)
@@ -132,8 +132,8 @@ TEST(bad_formats_are_refused)
 int main(void)
 {
     const struct CMUnitTest values[] = {
-        cmocka_unit_test(masks_read_as_perf_words_them),
-        cmocka_unit_test(numbers_are_whole_or_refused),
+        cmocka_unit_test(masks_are_formatted_as_in_perf),
+        cmocka_unit_test(numbers_must_parse_completely),
         cmocka_unit_test(sizes_take_units),
         cmocka_unit_test(cpu_lists_round_trip),
         cmocka_unit_test(formats_scatter_values_over_their_ranges),

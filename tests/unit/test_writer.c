@@ -88,10 +88,10 @@ static void *feed(void *argument)
 static void check_chunk(struct input *input, const struct record *record, uint64_t *positions)
 {
     struct cursor body = record->body;
-    const uint64_t stored = take_u64(&body);
-    const uint64_t offset = take_u64(&body);
-    const uint64_t size = take_u64(&body);
-    const uint32_t buffer = take_u32(&body);
+    const uint64_t stored = cursor_take_u64(&body);
+    const uint64_t offset = cursor_take_u64(&body);
+    const uint64_t size = cursor_take_u64(&body);
+    const uint32_t buffer = cursor_take_u32(&body);
     uint8_t bytes[LARGEST_CHUNK + RECORD_ALIGNMENT];
     size_t wrong = 0;
 
