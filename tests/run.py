@@ -9,6 +9,11 @@ import unittest
 from pathlib import Path
 
 
+def exception_of(trace):
+    """The first line after a traceback's indented lines."""
+    return next((line for line in trace.splitlines()[1:] if line[:1].strip()), "")[:200]
+
+
 def main(folder, *patterns):
     top = Path(__file__).resolve().parent
     loader = unittest.TestLoader()
@@ -18,9 +23,14 @@ def main(folder, *patterns):
 
     for test, reason in result.skipped:
         print(f"skipped {test.id()}: {reason}")
-    failed = len(
-        {getattr(test, "test_case", test).id() for test, _ in result.failures + result.errors}
-    )
+    traces = {
+        getattr(test, "test_case", test).id(): trace
+        for test, trace in result.failures + result.errors
+    }
+    # A log that is cut to its last lines still tells what failed.
+    for name, trace in traces.items():
+        print(f"failed {name}: {exception_of(trace)}")
+    failed = len(traces)
     skipped = len(result.skipped)
     passed = max(result.testsRun - failed - skipped, 0)
     print(f"{folder}: {passed} passed, {failed} failed, {skipped} skipped")
@@ -28,6 +38,8 @@ def main(folder, *patterns):
 
 
 if __name__ == "__main__":
+    # perf reads its standard input instead of perf.data if that is a pipe, as under make -j.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     # auxcap and perf keep copies of code in ~/.debug.
     os.environ.setdefault("GOCACHE", str(Path.home() / ".cache/go-build"))
     with tempfile.TemporaryDirectory(prefix="auxcap-home-") as os.environ["HOME"]:

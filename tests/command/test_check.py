@@ -38,7 +38,7 @@ class IntelPt(CheckCase):
             "psb_period=-1": 'cannot read "-1"',
             "config=0x2405": "reserved bits (0x4)",
             "config=0x9002401": "Invalid psb_period",
-            "pt=0": "pt=0 cannot go with branch=1",
+            "pt=0": "pt=0 cannot be used with branch=1",
             "cyc=1,cyc=0": "Keep one of them",
         }.items():
             self.assertRefused(message, "-e", f"intel_pt/{terms}/")
@@ -62,7 +62,7 @@ class IntelPt(CheckCase):
         self.assertWarned("no effect without cyc", "-e", "intel_pt/cyc_thresh=2/")
         self.assertWarned("cannot tell which thread", "-e", "intel_pt/tsc=0/")
         self.assertWarned(
-            "ptw went unchecked",
+            "ptw could not be checked",
             "-e",
             "intel_pt/ptw/",
             on=self.edited(("intel_pt/caps/ptwrite:0\n", "")),
@@ -94,6 +94,7 @@ class Profiles(CheckCase):
             "[intel_pt]\r\ncyc = 1\r\npsb_period = 2\r\n",
             "[intel_pt]\rcyc = 1\rpsb_period = 2",
             "\ufeff[ Intel_PT ]\n  CYC = On\n\n  psb_period: 2\n",
+            "\ufeff[intel_pt]\n\ufeffcyc = 1\n\ufeff[intel_pt]\npsb_period = 2\n",
             '[intel_pt] ; note\ncyc ; note\npsb_period = "2" # note\n',
             "[intel_pt]\ncyc=1;note\n[record]\n[intel_pt]\npsb_period=2\ncyc=1\n",
             "[intel_pt]\n;" + "x" * 198 + "ptw=1\ncyc=1\npsb_period=" + " " * 500 + "2\n",
@@ -115,8 +116,8 @@ class Profiles(CheckCase):
     def test_files_that_are_no_profile(self):
         self.assertRefused("Is a directory", "-p", ".")
         self.assertRefused("NUL bytes", profile=b"[intel_pt]\ncyc\0=0\n")
-        self.assertRefused("larger than 1 MiB", "-p", "/dev/zero")
-        self.assertRefused("Unlike in perf", "-p", "1234")
+        self.assertRefused("the limit of 1 MiB", "-p", "/dev/zero")
+        self.assertRefused("no file or installed profile", "--profile", "1234")
 
 
 class SampledEvents(CheckCase):
@@ -172,10 +173,10 @@ class SampledEvents(CheckCase):
     def test_refusals(self):
         for text, message in {
             "cylces": "Did you mean cycles?",
-            "cycles:z": "unknown modifiers",
+            "cycles:z": "unknown modifier 'z'",
             "intel_pt//z": "unknown modifier 'z'",
             "intel_pt/cyc": "lacks its closing slash",
-            "{cycles,instructions}": "group",
+            "{cycles,{instructions}}": "cannot be nested",
             "cycles,": "names no event",
             "cpu/event=256/": "Valid values are: 0-255",
             "uncore_imc/data_reads/": "cannot sample a command",
@@ -190,7 +191,7 @@ class SampledEvents(CheckCase):
         )
 
     def test_libpfm_names(self):
-        self.assertWarned("went unchecked: libpfm4", "-e", "INST_RETIRED.ANY_P:u")
+        self.assertWarned("could not be checked: libpfm4", "-e", "INST_RETIRED.ANY_P:u")
         (event, _) = self.json("check", "-e", "PERF_COUNT_SW_PAGE_FAULTS:u")["events"]
         self.assertEqual((event["type"], event["config"], event["scope"]), (1, "0x2", "user"))
         done = self.auxcap(
@@ -217,17 +218,17 @@ class Plans(CheckCase):
         )
         self.assertWarned("rounded up to 4 MiB", "-m", ",3M")
         self.assertRefused("Use 2 MiB or 4 MiB", profile="[record]\naux_size = 3M", line=2)
-        self.assertRefused("from 8 KiB to 4 GiB", "-m", ",1")
-        self.assertRefused("from 4 KiB to 4 GiB", "-m", "0x7fffffffffffffff")
+        self.assertRefused("from 8 KiB to 2 GiB", "-m", ",1")
+        self.assertRefused("from 4 KiB to 1 GiB", "-m", "0x7fffffffffffffff")
 
-    def test_unknown_facts_are_never_this_hosts(self):
+    def test_unknown_host_properties_are_never_this_hosts(self):
         result = self.check()
-        self.assertIn("went unchecked", result["problems"][0]["message"])
+        self.assertIn("could not be checked", result["problems"][0]["message"])
         self.assertEqual(
             (result["events"][0]["cpus"], result["buffers"]["locked_bytes"]), (None, None)
         )
 
-    def test_host_facts_shape_the_plan(self):
+    def test_host_properties_shape_the_plan(self):
         path = self.edited(add=HOST)
         result = self.check(on=path)
         self.assertEqual(result["problems"], [])

@@ -15,7 +15,7 @@ class Spe(CheckCase):
             [(e["pmu"], e["cpus"], e["config"], e["period"]) for e in events[:2]],
             [("arm_spe_0", "2,3", "0x1", 16384), ("arm_spe_1", "4,5", "0x1", 16384)],
         )
-        self.assertWarned("what runs on CPUs 4,5 is not traced", "-e", "arm_spe_0//", on=path)
+        self.assertWarned("on CPUs 4,5 is not traced", "-e", "arm_spe_0//", on=path)
         self.assertEqual(self.config("-e", "arm_spe//", "--per-thread"), 0)
         self.assertEqual(self.check(on=machine("neoverse-n1"))["events"][0]["pmu"], "arm_spe_0")
 
@@ -56,7 +56,7 @@ class Spe(CheckCase):
             "event_filter=llc-refill": "Invalid event_filter for arm_spe_0",
             "event_filter=1": "Invalid event_filter",
             "event_filter=retired+mispredd": "Did you mean mispred?",
-            "event_filter=mispred,inv_event_filter=mispred": "requires what inv_event_filter drops",
+            "event_filter=mispred,inv_event_filter=mispred": "the same events are in",
             "min_latency=4096": "Valid values are: 0-4095",
             "discard": "the trace is empty",
         }.items():
@@ -143,12 +143,12 @@ class CoreSight(CheckCase):
             "cs_etm/retstack/",
             on=self.edited(("cpu1/trcidr/trcidr0:0x28000ea1", "cpu1/trcidr/trcidr0:0x28000ca1")),
         )
-        self.assertWarned("what runs on CPUs 6,7 is not traced", on=self.edited(add=HOST))
+        self.assertWarned("code that runs on CPUs 6,7 is not traced", on=self.edited(add=HOST))
         self.assertWarned(
-            "tmc_etr0 went unchecked", "-e", "cs_etm/@tmc_etr0/", on=self.without("sinks")
+            "tmc_etr0 could not be checked", "-e", "cs_etm/@tmc_etr0/", on=self.without("sinks")
         )
         self.assertWarned(
-            "cycacc went unchecked", "-e", "cs_etm/cycacc/", on=self.without("cpu[0-9]")
+            "cycacc could not be checked", "-e", "cs_etm/cycacc/", on=self.without("cpu[0-9]")
         )
 
     def test_a_section_that_is_not_used_only_warns(self):
@@ -210,7 +210,7 @@ class Ptt(CheckCase):
     def test_older_kernels_do_not_list_their_filters(self):
         path = self.write("old.txt", re.sub(r"(?m)^.*_filters/.*\n", "", self.machine.read_text()))
         self.assertWarned(
-            "filter went unchecked", "-e", "hisi_ptt0_2/filter=0x80040,type=1/", on=path
+            "filter could not be checked", "-e", "hisi_ptt0_2/filter=0x80040,type=1/", on=path
         )
         self.assertEqual(
             self.config("-e", "hisi_ptt0_2/filter=05:01.2,type=1/", on=path), 0x100050A
@@ -220,7 +220,7 @@ class Ptt(CheckCase):
         )
         self.assertRefused("Invalid filter", "-e", "hisi_ptt0_2/filter=0x10001,type=1/", on=path)
         self.assertRefused(
-            "Name the one that you mean", "-e", "hisi_ptt/filter=0x100,type=1/", on=path
+            "Name the PMU that you mean", "-e", "hisi_ptt/filter=0x100,type=1/", on=path
         )
 
 
@@ -236,7 +236,7 @@ class Pmcu(CheckCase):
             (int(event["config"], 16), event["list"]), (85899 << 32 | 9, ["0x11", "0x13", "0x8"])
         )
         self.assertEqual(result["buffers"]["aux_size"], 16 << 20)
-        self.assertWarned("whatever its user_events holds", "-e", "hisi_pmcu//")
+        self.assertWarned("already in its user_events file", "-e", "hisi_pmcu//")
 
     def test_refusals(self):
         for terms, message in {

@@ -2,7 +2,7 @@
 import os
 import shutil
 
-from support.case import AUXCAP, TOP, Case, machine
+from support.case import AUXCAP, TOP, WORKLOAD, Case, machine
 from support.terminal import Shell
 
 
@@ -32,6 +32,25 @@ class Candidates(Case):
         self.assertEqual(self.candidates("list intel_p"), ["intel_pt"])
         self.assertEqual(self.candidates("check -p bra"), ["branch-misses", "branches"])
         self.assertEqual(self.candidates("check --scope=k"), ["--scope=kernel"])
+
+    def test_running_tasks(self):
+        pid = str(os.getpid())
+        for option in ("--pid ", "-t ", "-p ", "--pid=1,"):
+            found = self.candidates(f"check {option}{pid[:-1] or pid}")
+            self.assertIn(pid if " " in option else option + pid, found)
+
+    def test_functions_of_the_target(self):
+        def functions(before, after=""):
+            lines = self.auxcap("complete", before, before + after).stdout.splitlines()
+            return [line.split("\t")[0] for line in lines[1:]]
+
+        typed = "auxcap record --function busy_l"
+        self.assertEqual(functions(typed), [])
+        for rest in (f" -- {WORKLOAD} spin", f" {WORKLOAD}", f" --binary {WORKLOAD}"):
+            self.assertEqual(functions(typed, rest), ["busy_loop"])
+        self.assertIn(
+            "getppid", functions(f"auxcap record --pid {os.getpid()} --snapshot-on getpp")
+        )
 
     def test_every_value_offered_passes_the_check(self):
         for term in ("mtc_period", "psb_period", "cyc_thresh"):
@@ -72,6 +91,7 @@ class Shells(Case):
             ("record -p tim", "ing"),
             ("record --scope=ker", "nel"),
             ("summary recorded.d", "ata"),
+            ("summary odd recorded.d", "ata"),
             ("check --machine x86 -e intel_p", "t/"),
             ("check --machine x86 -e intel_pt/cyc=1,mtc_p", "eriod="),
             ("check --machine x86 --event=intel_pt/cyc=1,psb_p", "eriod="),
@@ -79,12 +99,18 @@ class Shells(Case):
             ("check --machine hi -e hisi_ptt0_2/filter=0000:00:10", ".0"),
             ("check --machine odd -e cpu/zz", "z"),
             ("record -p timing -- sha256su", "m"),
+            (f"record --binary {WORKLOAD} --function busy_l", "oop"),
         ):
             with self.subTest(typed):
                 line = shell.type(f"auxcap {typed}\t")
                 self.assertEqual(line.rstrip(), f"auxcap {typed}{added}")
-                if "/" in line:
+                if "/" in line.split()[-1]:
                     self.assertFalse(line.endswith(" "))
+        if name != "fish":  # fish hides the text after the cursor from a completion
+            rest = f" -- {WORKLOAD}"
+            back = "\002" * len(rest)  # Ctrl-B moves the cursor to the left
+            line = shell.type(f"auxcap record --function busy_l{rest}{back}\t\005")
+            self.assertEqual(line.split(), f"auxcap record --function busy_loop{rest}".split())
         shell.shows("auxcap check --machine x86 -e intel_pt/mtc_period=\t\t", listing)
         self.assertFalse(os.path.exists(self.scratch / "ran"))
 

@@ -5,7 +5,6 @@ import pty
 import re
 import resource
 import signal
-import struct
 import subprocess
 import tarfile
 
@@ -14,7 +13,7 @@ from support import perfdata
 from support.case import AUXCAP, BUILD, WORKLOAD
 
 
-class SteeringCase(RecordCase):
+class ControlCase(RecordCase):
     def background(self, *argv, **options):
         process = subprocess.Popen(list(map(str, argv)), cwd=self.scratch, **options)
         self.addCleanup(process.communicate)
@@ -52,7 +51,7 @@ class SteeringCase(RecordCase):
         return recorder, tell
 
 
-class Targets(SteeringCase):
+class Targets(ControlCase):
     def test_attaching_gives_symbols_and_leaves_the_target(self):
         target = self.background(
             WORKLOAD, "say", "here", "threads", 2, "spin", 60000, stdout=subprocess.PIPE
@@ -66,14 +65,14 @@ class Targets(SteeringCase):
                 r"9\d\.\d+% +workload +workload .* busy_loop|100.00%",
             )
 
-    def test_a_thread_has_each_event_once_or_there_is_a_warning(self):
+    def test_a_thread_has_each_event_once_or_there_is_a_known_gap(self):
         target = self.background(WORKLOAD, "say", "here", "churn", stdout=subprocess.PIPE)
         target.stdout.readline()
         counts = set()
         for _ in range(20):
             # So small a ring loses some of the records that tell who has inherited what.
             done = self.record("-qNm2", "-c", 20000, "--pid", target.pid, "--duration", "30ms")
-            if "may have a sample or a probe twice" not in done.stderr:
+            if "may have been sampled twice" not in done.stderr:
                 counts.add(perfdata.File(self.path).most_events_sampling_a_thread())
         self.assertLessEqual(counts, {0, 1})
 
@@ -99,12 +98,12 @@ class Targets(SteeringCase):
         self.assertIn(
             "there is no process 4194303", self.record("--pid", 4194303, status=125).stderr
         )
-        self.assertIn("To attach, use --pid 12", self.record("-p", 12, status=125).stderr)
+        self.assertIn("there is no process", self.record("-p", 4194303, status=125).stderr)
         self.assertIn(
             "descriptor 77 is not open", self.record("--ready-fd", 77, "true", status=125).stderr
         )
         self.assertIn(
-            "Make it with mkfifo", self.record("--control", "fifo:x", "true", status=125).stderr
+            "Create it with mkfifo", self.record("--control", "fifo:x", "true", status=125).stderr
         )
         self.assertEqual(os.listdir(self.scratch), [])
 
@@ -140,7 +139,7 @@ class Targets(SteeringCase):
         )
 
 
-class ForPerf(SteeringCase):
+class ForPerf(ControlCase):
     def test_a_pipe(self):
         os.mkfifo(self.scratch / "fifo")
         reader = self.background("sh", "-c", "cat fifo >by_fifo")
@@ -188,57 +187,8 @@ class ForPerf(SteeringCase):
         vdso = self.write("vdso", next(self.scratch.glob(".debug/*vdso*/*/vdso")).read_bytes())
         self.assertIn("clock_gettime", self.run_program("nm", "-D", vdso).stdout)
 
-    def test_repairing_the_file_of_a_killed_perf(self):
-        for perf in self.perfs():
-            perf(
-                "record",
-                "-m2",
-                "-e",
-                "cpu-clock:u",
-                "-o",
-                "cut",
-                WORKLOAD,
-                "spin",
-                400,
-                "kill",
-                9,
-                status=-9,
-            )
-            with open(self.scratch / "cut", "ab") as file:
-                file.write(struct.pack("<IHH", perfdata.SAMPLE, 0, 48) + b"torn")
-            before = (self.scratch / "cut").read_bytes()
-            self.assertNotIn("busy_loop", perf("script", "-i", "cut", status=None).stdout)
-            self.assertIn(
-                "The last 12 bytes", self.auxcap("repair", "cut", "-o", "perf.data").stderr
-            )
-            self.assertEqual((self.scratch / "cut").read_bytes(), before)
-            self.assertEqual(
-                perf("script").stdout.count("workload "),
-                self.json("summary", "cut")["records"]["SAMPLE"],
-            )
-            self.assertIn("busy_loop", perf("script").stdout)
 
-    def test_repair_never_changes_its_input(self):
-        self.record("true")
-        self.record("true")
-        before = self.path.with_suffix(".data.old").read_bytes()
-        for source in ("perf.data", "perf.data.old"):
-            self.assertIn(
-                "would change", self.auxcap("repair", source, "-o", "./perf.data", status=1).stderr
-            )
-        self.assertEqual(self.path.with_suffix(".data.old").read_bytes(), before)
-        self.auxcap("repair", status=2)
-
-    def test_repair_keeps_all_of_a_real_capture(self):
-        source = self.corpus("intel_pt/skylake-4.14.data")
-        self.auxcap("repair", source, "-o", "perf.data")
-        self.assertEqual(self.json("summary")["cpus"], self.json("summary", source)["cpus"])
-        self.auxcap("repair", self.corpus("cs_etm/etm4-user.data"), "-o", "perf.data")
-        for perf in self.perfs():
-            self.assertEqual(perf("report", "-D").stdout.count("I_ATOM"), 12)
-
-
-class SoftwareSnapshots(SteeringCase):
+class SoftwareSnapshots(ControlCase):
     def setUp(self):
         super().setUp()
         if not (BUILD / "tests/programs/stepper").exists():

@@ -26,7 +26,7 @@ class CoreSightCase(Case):
     def save(self, recording):
         return self.write("perf.data", recording.as_file())
 
-    def makers(self, recording, *options):
+    def source_cpus(self, recording, *options):
         """The CPU of each address in the trace."""
         return [
             (int(re.search(r"Addr=(\w+)", packet["text"])[1], 16) >> 16, packet["cpu"])
@@ -78,7 +78,7 @@ class Fragments(CoreSightCase):
         recording.fragments(
             SYNC + address(1) + b"\x9d\x00", address(2), SYNC + address(3), flags=RAW
         )
-        self.assertEqual(self.makers(recording), [(1, 0), (3, 0)])
+        self.assertEqual(self.source_cpus(recording), [(1, 0), (3, 0)])
 
     def test_a_snapshots_bytes_before_each_sources_sync_point_are_skipped(self):
         atoms = b"\xf6" * 21
@@ -117,10 +117,23 @@ class Fragments(CoreSightCase):
         )
         self.assertIn(summary["undescribed_bytes"], range(64, 72))
 
+    def test_a_record_that_has_only_trbes_padding(self):
+        recording = Recording([etm4(0x10)])
+        recording.fragments(SYNC + address(1), flags=RAW)
+        recording.trace(b"\x70" * 40)
+        recording.fragments(SYNC + address(2), flags=RAW)
+        self.assertEqual(self.source_cpus(recording), [(1, 0), (2, 0)])
+        self.assertNotIn("I_NOT_SYNC", self.json("summary")["packets"])
+
+    def test_raw_trace_of_a_cpu_that_has_no_id(self):
+        recording = Recording([etm4(0x10), etm4(2 << 7)])
+        recording.fragments(SYNC + address(1), cpu=1, flags=RAW)
+        self.assertEqual(self.source_cpus(recording), [(1, 1)])
+
     def test_trace_without_aux_records_is_decoded_whole(self):
         recording = Recording([etm4(0x10)])
         recording.trace(marked(0x10, 7))
-        self.assertEqual(self.makers(recording), [(7, 0)])
+        self.assertEqual(self.source_cpus(recording), [(7, 0)])
 
     def test_damaged_metadata(self):
         magic, registers = etm4(0x10)
@@ -135,10 +148,10 @@ class TraceIds(CoreSightCase):
         super().setUp()
         self.recording = Recording([etm4(0x10 + 2 * cpu) for cpu in range(4)])
 
-    def test_from_the_metadata_a_packet_belongs_to_its_maker(self):
+    def test_from_the_metadata_a_packet_belongs_to_its_source_cpu(self):
         self.recording.fragments(marked(0x10, 1) + marked(0x16, 2), cpu=0)
-        self.assertEqual(self.makers(self.recording), [(1, 0), (2, 3)])
-        self.assertEqual(self.makers(self.recording, "--cpu", "3"), [(2, 3)])
+        self.assertEqual(self.source_cpus(self.recording), [(1, 0), (2, 3)])
+        self.assertEqual(self.source_cpus(self.recording, "--cpu", "3"), [(2, 3)])
         self.assertEqual(
             {line.split(";")[1] for line in listed_lines(self.auxcap("dump", "--cpu", "3").stdout)},
             {" ID:16"},
@@ -162,20 +175,20 @@ class TraceIds(CoreSightCase):
             (2, 0x31),
         ):  # after the data, and twice
             self.recording.announce(cpu, trace_id)
-        self.assertEqual(self.makers(self.recording), [(1, 0), (2, 1), (3, 2)])
+        self.assertEqual(self.source_cpus(self.recording), [(1, 0), (2, 1), (3, 2)])
 
     def test_version_0_1_is_per_sink(self):
         for cpu in range(4):
             self.recording.announce(cpu, 0x10 + cpu % 2, sink=100 + cpu // 2)
         self.recording.fragments(marked(0x10, 1) + marked(0x11, 2), cpu=1)
         self.recording.fragments(marked(0x10, 3) + marked(0x11, 4), cpu=2)
-        self.assertEqual(self.makers(self.recording), [(1, 0), (2, 1), (3, 2), (4, 3)])
+        self.assertEqual(self.source_cpus(self.recording), [(1, 0), (2, 1), (3, 2), (4, 3)])
 
     def test_a_thread_has_one_queue(self):
         self.recording.announce(0, 0x20, sink=1)
         self.recording.announce(3, 0x21, sink=2)
         self.recording.fragments(marked(0x20, 1), marked(0x21, 2), per_thread=True)
-        self.assertEqual(self.makers(self.recording), [(1, 0), (2, 3)])
+        self.assertEqual(self.source_cpus(self.recording), [(1, 0), (2, 3)])
         summary = self.json("summary")
         self.assertEqual(
             (summary["packets"]["I_ASYNC"], summary["threads"][0]["packets"]["I_ASYNC"]), (2, 2)
@@ -184,7 +197,7 @@ class TraceIds(CoreSightCase):
         self.assertRefused(self.recording, "trace ID 0x20 stands for both CPU 0 and CPU 1")
 
     def test_conflicts(self):
-        for announcements, message in (
+        for hw_ids, message in (
             ([(0, 0x20), (2, 0x20)], "trace ID 0x20 stands for both CPU 0 and CPU 2"),
             ([(0, 0x20, 5), (1, 0x20, 5)], "trace ID 0x20 stands for both CPU 0 and CPU 1"),
             ([(0, 0x20), (0, 0x21)], "CPU 0 has both trace ID 0x20 and trace ID 0x21"),
@@ -194,8 +207,8 @@ class TraceIds(CoreSightCase):
         ):
             self.setUp()
             self.recording.fragments(marked(0x20, 1))
-            for announcement in announcements:
-                self.recording.announce(*announcement)
+            for hw_id in hw_ids:
+                self.recording.announce(*hw_id)
             self.assertRefused(self.recording, message)
 
 
@@ -207,7 +220,7 @@ class Corpus(CoreSightCase):
             name = name.removeprefix("I_") if any(n.startswith("I_A") for n in packets) else name
             name = name.replace("SCR_", "SRC_")
             groups = [key for key in expected if key.endswith("*") and name.startswith(key[:-1])]
-            # Its counts also miss a RESERVED packet, whose line the lister starts with an error.
+            # Its counts also miss a RESERVED packet, whose line OpenCSD starts with an error.
             if not re.match("NOT_?SYNC|INCOMPLETE_EOT|RESERVED", name):
                 counts[max(groups, key=len, default=name)] += count
         self.assertEqual(dict(counts), expected, path)

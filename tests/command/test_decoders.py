@@ -32,13 +32,13 @@ class Spe(DecoderCase):
         operations = b"".join(
             bytes([0x48 + kind, payload]) for kind in range(4) for payload in range(256)
         )
-        pieces = (
+        generators = (
             lambda: bytes([rng.choice(headers)]) + rng.randbytes(8),
             lambda: bytes([rng.randrange(0x20, 0x24), rng.choice(headers)]) + rng.randbytes(8),
             lambda: bytes([rng.randrange(0x20, 0x23), 0]),
             lambda: bytes(rng.randrange(40)),
         )
-        data = b"".join(rng.choice(pieces)() for _ in range(30000))
+        data = b"".join(rng.choice(generators)() for _ in range(30000))
         # perf measures alignment on its memory address, which agrees with the stream's up to 8.
         data = data.replace(b"\x23\x00", b"\x23\x01")
         self.save(self.builder(), operations + data + bytes(16) + b"\x71\x01")
@@ -236,7 +236,7 @@ class Pmcu(DecoderCase):
             (6, 0x40000001, "events"),
         ):
             self.write("raw", good[: 4 * word] + struct.pack("<I", value) + good[4 * word + 4 :])
-            done = self.auxcap("summary", "--raw", "hisi_pmcu", "raw", status=1)
+            done = self.auxcap("summary", "-v", "--raw", "hisi_pmcu", "raw", status=1)
             self.assertIn(message, done.stderr)
             self.assertIn(f"BAD {len(good)}", done.stdout)
         self.write("raw", good[:30])

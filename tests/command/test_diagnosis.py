@@ -25,17 +25,19 @@ def forbid_perf_events():
 
 
 class Diagnosis(Case):
-    def describe(self, facts, base="cpu/type:4\n"):
-        return self.write("m.txt", base + "".join(f".host/{k}:{v}\n" for k, v in facts.items()))
+    def machine_with(self, properties, base="cpu/type:4\n"):
+        return self.write(
+            "m.txt", base + "".join(f".host/{k}:{v}\n" for k, v in properties.items())
+        )
 
     def findings(self, path):
         found = self.json("check", "--machine", path, status=None)["findings"]
         return {each["subject"]: f"{each['state']}: {each['detail']}" for each in found}
 
     def test_each_cause_is_named_by_check_and_for_an_event(self):
-        for family, facts, cause in (
+        for family, properties, cause in (
             ("intel_pt", {**INTEL, "cpu_flags": "hypervisor"}, "its hypervisor does not show"),
-            ("intel_pt", {**INTEL, "cpu_flags": "bts"}, "this CPU lacks it"),
+            ("intel_pt", {**INTEL, "cpu_flags": "bts"}, "this CPU lacks the feature"),
             ("intel_pt", {**INTEL, "cpu_flags": "intel_pt", **PTI}, "has not registered"),
             ("intel_pt", {**INTEL, "cpu_vendor": "AuthenticAMD"}, "only Intel CPUs"),
             ("intel_bts", {**INTEL, "cpu_flags": "bts", **PTI}, " pti=off"),
@@ -46,22 +48,22 @@ class Diagnosis(Case):
             ("cs_etm", {**ARM, "devices": "coresight", "modules": "none"}, "modprobe coresight"),
         ):
             with self.subTest(cause):
-                path = self.describe(facts)
+                path = self.machine_with(properties)
                 self.assertIn(cause, self.findings(path)[family])
                 done = self.auxcap("check", "--machine", path, "-e", f"{family}//", status=1)
                 self.assertIn(cause, done.stderr)
                 self.assertNotIn("syntax", done.stderr)
 
     def test_no_cause_without_evidence(self):
-        found = self.findings(self.describe({}))
-        self.assertEqual(found["intel_pt"], "no: its kernel shows no such PMU")
+        found = self.findings(self.machine_with({}))
+        self.assertEqual(found["intel_pt"], "no: the kernel shows no such PMU")
         self.assertRegex(found["perf events"], "^unknown")
 
     def test_rights_memory_and_cpus(self):
         exported = self.auxcap("list", "--export").stdout
         for name in ("perf_event_paranoid", "memlock_limit", "online_cpus", "present_cpus"):
             self.assertIn(f".host/{name}:", exported)
-        facts = {
+        properties = {
             "perf_event_paranoid": 3,
             "perf_event_mlock_kb": 516,
             "memlock_limit": 65536,
@@ -69,7 +71,7 @@ class Diagnosis(Case):
             "online_cpus": "0-3",
             "present_cpus": "0-7",
         }
-        found = self.findings(self.describe(facts, machine("skylake-laptop").read_text()))
+        found = self.findings(self.machine_with(properties, machine("skylake-laptop").read_text()))
         self.assertRegex(found["intel_pt"], "^yes")
         self.assertRegex(found["perf events"], "^no: .*CAP_SYS_ADMIN")
         self.assertRegex(found["full-size buffers"], "^no: .*ulimit -l")

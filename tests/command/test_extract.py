@@ -1,7 +1,8 @@
-"""auxcap extract: its files, and what libipt and OpenCSD's lister make of them."""
+"""auxcap extract: its files, and what libipt and OpenCSD's trc_pkt_lister make of them."""
 import collections
 import os
 import re
+import resource
 import shutil
 
 from support import coresight, perfdata, traces
@@ -68,7 +69,7 @@ class IntelPt(ExtractCase):
         builder.trace(traces.PSB)
         path = self.write("cpu0.bin", builder.as_file())
         self.assertIn("the recording itself", self.auxcap("extract", path, "-o.", status=1).stderr)
-        self.assertIn("this folder", self.auxcap("extract", path, "-o", path, status=1).stderr)
+        self.assertIn("this directory", self.auxcap("extract", path, "-o", path, status=1).stderr)
         (self.scratch / "out").mkdir()
         (self.scratch / "out/cpu0.bin").symlink_to(self.write("precious", "kept"))
         self.auxcap("extract", path, "-o", "out")
@@ -76,8 +77,66 @@ class IntelPt(ExtractCase):
         self.assertEqual(path.read_bytes(), builder.as_file())
 
 
+class Folder(Case):
+    def recording(self, cpus, with_gap=False, size=8):
+        builder = perfdata.intel_pt(snapshots=with_gap)
+        for cpu in cpus:
+            for skip in (0, 999)[: 1 + with_gap]:
+                builder.trace(traces.PSB + traces.TAKEN * size, cpu, skip=skip)
+        return self.write("perf.data", builder.as_file())
+
+    def extract(self, recording, **options):
+        self.done = self.auxcap("extract", recording, "-o", "out", **options)
+        return {path.name: path.read_bytes() for path in self.scratch.glob("out/*")}
+
+    def test_the_users_files_stay(self):
+        own = {"gaps.txt": b"mind the gap\n", "trace.ini": b"[intel_pt]\n", "cpu.bin": b"mine"}
+        for name, content in own.items():
+            self.write(f"out/{name}", content)
+        self.assertLessEqual(own.items(), self.extract(self.recording([0])).items())
+        files = self.extract(self.recording([0], with_gap=True))
+        self.assertEqual(
+            (files["gaps.txt"], files["gaps.txt.old"]), (b"cpu0.bin 0x18\n", own["gaps.txt"])
+        )
+        self.assertIn("out/gaps.txt.old: renamed, since its name was needed", self.done.stdout)
+
+    def test_another_recordings_files_are_set_aside(self):
+        self.write("out/cpu0.bin.old", "older")
+        first = self.extract(self.recording([0, 1], with_gap=True))
+        second = self.extract(self.recording([0]))
+        self.assertEqual(second.pop("cpu0.bin"), traces.PSB + traces.TAKEN * 8)
+        self.assertEqual(
+            second,
+            {
+                "cpu0.bin.old": b"older",
+                "cpu1.bin.old": first["cpu1.bin"],
+                "gaps.txt.old": first["gaps.txt"],
+                "ptdump.args": first["ptdump.args"],
+            },
+        )
+
+    def test_another_familys_files_are_set_aside(self):
+        recording = coresight.Recording([coresight.etm4(0x10)])
+        recording.fragments(coresight.frames(0x10, coresight.SYNC), cpu=0)
+        first = self.extract(self.write("perf.data", recording.as_file()))
+        self.assertIn("snapshot.ini", first)
+        self.assertEqual(
+            set(self.extract(self.recording([1]))),
+            {"cpu1.bin", "ptdump.args", *(f"{name}.old" for name in first)},
+        )
+
+    def test_a_failure_changes_nothing(self):
+        def limit_size():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+        before = self.extract(self.recording([0, 1], with_gap=True))
+        large = self.recording([1, 2], size=2000)
+        self.assertEqual(self.extract(large, status=1, preexec_fn=limit_size), before)
+        self.assertIn("File too large", self.done.stderr)
+
+
 class CoreSight(ExtractCase):
-    def assertListerAgrees(self, recording):
+    def assertOpenCsdAgrees(self, recording):
         if not shutil.which("trc_pkt_lister") and not os.environ.get("CI"):
             self.skipTest("no trc_pkt_lister; run `make deps`")
         buffers = [name for name in self.extract(recording) if name.endswith(".bin")]
@@ -101,14 +160,14 @@ class CoreSight(ExtractCase):
         recording.fragments(coresight.frames(0x20, trace), coresight.frames(0x21, trace), cpu=1)
         recording.fragments(trace, cpu=1, flags=coresight.RAW)
         recording.fragments(trace, trace, cpu=2, flags=coresight.RAW)
-        self.assertListerAgrees(recording)
+        self.assertOpenCsdAgrees(recording)
         self.assertEqual(self.summary["packets"]["I_ASYNC"], 5)
 
     def test_real_captures(self):
         for name in ("etm4-user", "etm4-kernel", "ete-raw-hwid-v0"):
-            self.assertListerAgrees(self.corpus(f"cs_etm/{name}.data"))
+            self.assertOpenCsdAgrees(self.corpus(f"cs_etm/{name}.data"))
         for name in ("cs_etm3_ptm/TC2/cstrace.bin", "cs_ete/tme_test/session1.bin"):
             tracers, flags = coresight.read_snapshot(self.corpus(name))
             recording = coresight.Recording(tracers)
             recording.fragments(self.corpus(name).read_bytes(), flags=flags)
-            self.assertListerAgrees(recording)
+            self.assertOpenCsdAgrees(recording)

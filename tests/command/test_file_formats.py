@@ -4,16 +4,16 @@ import re
 import struct
 import subprocess
 
-from support import perfdata, traces
+from support import coresight, perfdata, traces
 from support.case import Case
-from support.traces import PSB, PSBEND, TAKEN
+from support.traces import PSB, PSBEND, TAKEN, tsc
 
 
 def zstd(data):
     return subprocess.check_output(["zstd", "-c"], input=data)
 
 
-class FormCase(Case):
+class FormatCase(Case):
     def summarize(self, builder):
         return self.json("summary", self.write("perf.data", builder.as_file()))
 
@@ -21,7 +21,7 @@ class FormCase(Case):
         return self.json("summary", "--raw", "intel_pt", self.write("raw", data))["packets"]
 
 
-class Snapshots(FormCase):
+class Snapshots(FormatCase):
     TRACE = traces.pt_program(1, 9000, sync_period=1000)
     SYNCS = [match.start() for match in re.finditer(re.escape(PSB), TRACE)]
 
@@ -70,6 +70,35 @@ class Snapshots(FormCase):
             (summary["packets"], summary["repeated_bytes"]), (whole, 4003 - self.SYNCS[3])
         )
 
+    def test_what_two_coresight_snapshots_share_counts_once(self):
+        recording = coresight.Recording([coresight.etm4(0x10)], snapshots=True)
+        parts = [coresight.frames(0x10, coresight.SYNC + coresight.address(n)) for n in range(3)]
+        for end in (32, 64, 96):
+            recording.aux(end, 32, perfdata.OVERWRITE)
+        recording.trace(parts[0] + parts[1])
+        recording.trace(parts[1] + parts[2], skip=-32)
+        summary = self.summarize(recording)
+        self.assertEqual(
+            (summary["sync_points"], summary["repeated_bytes"], summary["undescribed_bytes"]),
+            (3, 32, 0),
+        )
+
+    def test_each_snapshot_has_its_own_time_span(self):
+        builder = perfdata.intel_pt(snapshots=True)
+        for start in (4096, 8000):
+            for cpu in (0, 1):
+                trace = PSB + tsc(start + cpu * 20) + PSBEND + TAKEN * 6 + tsc(start + 100)
+                builder.trace(trace, cpu, skip=5000)
+        summary = self.summarize(builder)
+        self.assertEqual(
+            [tuple(snapshot.values()) for snapshot in summary["snapshot_list"]],
+            [(1, 80, 4096, 100), (2, 80, 8000, 100)],
+        )
+        self.assertEqual(
+            [row["time_covered"] for row in (summary, *summary["cpus"])], [200, 200, 160]
+        )
+        self.assertFalse(any(summary["timeline"]["volume"][3:-3]))
+
     def test_perf_gives_places_in_the_ring_as_offsets(self):
         ring = 4096
         for head, repeated in (
@@ -84,7 +113,7 @@ class Snapshots(FormCase):
             self.assertEqual(self.summarize(builder)["repeated_bytes"], repeated or 0)
 
 
-class TraceInSamples(FormCase):
+class TraceInSamples(FormatCase):
     def test_it_is_found_behind_every_other_field(self):
         for order in "<>":
             builder = perfdata.intel_pt(order=order)
@@ -102,23 +131,21 @@ class TraceInSamples(FormCase):
                 [(24 * n, 2 * n, {"PSB": n, "PSBEND": n, "TNT": n}) for n in (2, 1)],
             )
 
-    def test_sync_points_are_counted_as_perf_lists_them(self):
+    def test_a_sync_point_after_a_cut_packet_counts(self):
         builder = perfdata.intel_pt()
         builder.sample(0x1000, trace=b"\x19" + PSB + PSBEND + PSB + PSBEND)
-        self.assertEqual(self.summarize(builder)["sync_points"], 1)
-        builder.sample(0x1000, trace=b"\x19" + PSB + PSBEND)
         self.assertEqual(self.summarize(builder)["sync_points"], 2)
 
     def test_a_real_capture(self):
-        ((path, counts),) = self.references(r"intel_pt/auxsample\S+")
+        path = self.corpus("intel_pt/auxsample-ptwrite-5.5.data")
         summary = self.json("summary", path)
         self.assertEqual(
             (summary["aux_bytes"], summary["packets"]["PSB"], summary["verdict"]),
-            (2064384, counts["PSB"], "good"),
+            (2064384, path.read_bytes().count(PSB), "good"),
         )
 
 
-class Compression(FormCase):
+class Compression(FormatCase):
     def recording(self, **options):
         builder = perfdata.intel_pt(**options)
         builder.add_from_kernel(perfdata.LOST, builder.pack("2Q", 1, 7))
@@ -156,7 +183,7 @@ class Compression(FormCase):
             builder.records.append(record * (30000000 // len(record)))
             builder.compress(1, perfdata.COMPRESSED, zstd, 60000)
             done = self.auxcap("summary", self.write("perf.data", builder.as_file()))
-            self.assertIn("expand to more than any recording does", done.stderr)
+            self.assertIn("expand by an implausible factor", done.stderr)
 
     def test_what_perf_compresses(self):
         for perf in self.perfs():
@@ -178,7 +205,7 @@ class Compression(FormCase):
         self.assertEqual(summary["events"][0]["samples"], summary["records"]["SAMPLE"])
 
 
-class Headers(FormCase):
+class Headers(FormatCase):
     def test_every_size_of_attr(self):
         for size in (64, 72, 80, 96, 104, 112, 120, 128, 136, 144, 256):
             builder = perfdata.intel_pt()

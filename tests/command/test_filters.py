@@ -88,7 +88,7 @@ class Filters(Planning):
             )
         self.assertRegex(self.ranges("--function", "qsort", "--", "./pie")[0][0], r"/libc[.-]")
         self.assertRegex(self.ranges("--binary", "libc")[0][0], r"/libc[.-]")
-        self.assertIn("only chooses the code", self.refusal("--function", "strlen@libc"))
+        self.assertIn("is an IFUNC resolver", self.refusal("--function", "strlen@libc"))
 
     def test_a_binary_is_all_its_code(self):
         ((_, start, size),) = self.ranges("--binary", "fixed")
@@ -111,7 +111,7 @@ class Filters(Planning):
             self.ranges("--filter", "filter 0x1100/0x20@pie,filter 0xffffffff81000000 / 64"),
             [(path, 0x1100, 0x20), (None, 0xFFFFFFFF81000000, 64)],
         )
-        self.assertIn("lies before", self.refusal("--filter", "filter main / hidden @ pie"))
+        self.assertIn("comes before", self.refusal("--filter", "filter main / hidden @ pie"))
 
     def test_duplicates(self):
         local, exported = self.places("twin", "pie")
@@ -138,7 +138,7 @@ class Filters(Planning):
         source = self.write("m.cc", "namespace shop { int checkout(int x) { return x; } }")
         self.run_program("g++", "-shared", "-o", "m.so", source)
         self.assertIn(
-            "Did you mean _ZN4shop8checkoutEi?", self.refusal("--function", "checkout@m.so")
+            "Did you mean shop::checkout(int)?", self.refusal("--function", "checkout@m.so")
         )
 
     def test_what_the_pmu_cannot_take(self):
@@ -158,7 +158,7 @@ class Filters(Planning):
             ),
             ("skylake-laptop", ["--filter", "filter 0x1100@pie"], "needs a size"),
             ("skylake-laptop", ["--filter", main], "cannot read the filter"),
-            ("skylake-laptop", ["--function", main, "-a"], "only for given tasks"),
+            ("skylake-laptop", ["--function", main, "-a"], "only when particular tasks"),
             ("skylake-laptop", ["--function", main, "--scope", "kernel"], "which is not traced"),
             ("skylake-laptop", ["--binary", "a b"], "a space or a comma"),
             ("skylake-laptop", ["--binary", "first.c"], "not an ELF file"),
@@ -208,7 +208,9 @@ class Modes(Planning):
         self.assertEqual(self.check("-p", "flight-recorder", "--mode", "full")["mode"], "full")
 
     def test_too_small_for_the_sync_period(self):
-        self.assertIn("may hold no sync point, as they are 16 KiB apart", self.warnings("-S16K"))
+        self.assertIn(
+            "may hold no sync point, because sync points are 16 KiB apart", self.warnings("-S16K")
+        )
         self.assertNotIn("sync point", self.warnings("-S17K"))
         self.assertNotIn("sync point", self.warnings("-S8K", on="broadwell"))
 
@@ -232,7 +234,7 @@ class Modes(Planning):
     def test_refusals(self):
         ptt = ["-e", "hisi_ptt/filter=0x80001,type=1/"]
         for on, arguments, message in (
-            ("kunpeng", ["-p", "pmcu", "-S"], "cannot overwrite its buffer"),
+            ("kunpeng", ["-p", "pmcu", "-S"], "cannot overwrite the buffer"),
             ("kunpeng", [*ptt, "--pid", "1"], "traces a device and cannot follow a task"),
             (
                 "kunpeng",
@@ -243,10 +245,14 @@ class Modes(Planning):
             ("geminilake-atom", ["-e", "intel_bts//", "-a"], "cannot trace CPUs"),
             ("broadwell", ["--per-thread", "-C", "0"], "cannot trace CPUs"),
             ("broadwell", ["-a", "--pid", "1"], "exclude each other"),
-            ("broadwell", ["--pid", "one"], "is no ID"),
+            ("broadwell", ["--pid", "one"], "is not a process or thread ID"),
             ("broadwell", ["--aux-sample"], "needs an event whose samples"),
             ("broadwell", ["-e", "intel_pt//,cpu-clock", "--aux-sample=64K"], "up to 60 KiB"),
-            ("broadwell", ["-e", "intel_pt/aux-action=pause/"], "start-paused goes on the trace"),
+            (
+                "broadwell",
+                ["-e", "intel_pt/aux-action=pause/"],
+                "start-paused belongs on the trace",
+            ),
             ("broadwell", ["-S8M", "-m", ",4M"], "more than the trace buffer's 4 MiB"),
             ("broadwell", ["-e", "cpu-clock", "-S"], "needs a trace"),
             ("broadwell", ["--slower-than", "5ms"], "needs a function"),
@@ -254,8 +260,6 @@ class Modes(Planning):
             ("broadwell", ["-D", "-1"], "Add --control"),
             ("broadwell", ["--control", "ctl"], "fifo:CTL[,ACK]"),
             ("broadwell", ["--duration", "99999999999h"], "needs seconds"),
-            ("cloud-vm", ["-e", "soft_pt//", "--pid", "1"], "only a command that it starts"),
-            ("cloud-vm", ["-e", "soft_pt//", "--snapshot-on", "main"], "no probe fires"),
         ):
             self.assertIn(message, self.refusal(*arguments, on=on))
 
@@ -283,6 +287,6 @@ class Modes(Planning):
             "after: 1.5 s",
             "after: 120 s",
             "at: 1 GiB",
-            "1 MiB of each buffer, in a file",
+            "1 MiB of each buffer, each snapshot in its own file",
         ):
             self.assertIn(part, text)

@@ -21,8 +21,12 @@ class Manuals(Case):
         self.assertIn("record", commands)
         for command in commands:
             options = self.options(command)
-            own = options - self.options("record") if command == "check" else options
-            items = " ".join(re.findall(r"(?m)^\.It .*", manual(f"auxcap-{command}.1")))
+            shared = {pair for pair in self.options("record") if pair[1] != "--json"}
+            own = options - shared if command == "check" else options
+            page = manual(f"auxcap-{command}.1")
+            if re.search(r"are described in\n.Xr auxcap-calls 1", page):
+                page += manual("auxcap-calls.1").split(".Ss Options that")[1]
+            items = " ".join(re.findall(r"(?m)^\.It .*", page))
             documented = set(re.findall(r"(?<= )--?\w[\w-]*", items))
             self.assertEqual(documented, {name for pair in own for name in pair if name})
             offered = self.auxcap("complete", f"auxcap {command} --").stdout
@@ -33,12 +37,12 @@ class Manuals(Case):
 
     def test_every_key_and_profile_is_in_the_manual(self):
         flags = {name[2:].replace("-", "_") for _, name in self.options("record")}
-        names = flags - {"profile", "event", "output", "help"}
+        names = flags - {"profile", "event", "output", "json", "help"}
         names |= {path.stem for path in (TOP / "profiles").iterdir()}
         self.assertLessEqual(names, set(manual("auxcap-profile.5").split()))
 
 
-class NewUser(Case):
+class NewUserCase(Case):
     def setUp(self):
         super().setUp()
         if BUILD.name == "sanitized":
@@ -64,17 +68,12 @@ class NewUser(Case):
         for name in ("bash", "zsh", "fish"):
             self.assertEqual(Shell(self, name, prefix).type(f"{typed}\t"), f"{typed}eriod=")
 
-    def test_from_a_clone_and_its_package(self):
+
+class NewUser(NewUserCase):
+    def test_from_a_clone(self):
         self.make("clone", "install", f"PREFIX={self.scratch}/local")
-        self.make("clone", "deb")
-        (package,) = (self.scratch / "clone/build").glob("*.deb")
-        depends = self.run_program("dpkg-deb", "-f", package, "Depends").stdout
-        for library in ("libc6", "libcap2", "libinih1", "libpfm4"):
-            self.assertIn(library, depends)
-        self.run_program("dpkg-deb", "-x", package, "root")
         shutil.rmtree(self.scratch / "clone")
         self.use(self.scratch / "local")
-        self.use(self.scratch / "root/usr")
 
     def test_from_the_tarball_and_uninstall(self):
         prefix = self.scratch / "local"

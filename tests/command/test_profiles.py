@@ -110,7 +110,7 @@ class AsSaved(Case):
         for content in (*as_saved(clean), pasted, clean + clean):
             self.assertEqual(self.listing(content), self.listing(clean))
 
-    def test_doubtful_machine_files(self):
+    def test_suspect_machine_files(self):
         for line in (
             "a/type:9",
             "b/type:-1",

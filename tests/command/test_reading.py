@@ -14,7 +14,7 @@ SECOND_BYTES = bytes.fromhex("a3 43 83 03 c8 f3 23 73 62 e2 c2 22 a2 63 63 33 b3
 def random_trace(seed, size):
     """Mostly packets of every kind, some zeros, and some bytes that are neither."""
     rng = random.Random(seed)
-    pieces = (
+    generators = (
         lambda: rng.randbytes(rng.randrange(1, 12)),
         lambda: bytes(rng.randrange(12)),
         lambda: bytes([2, rng.choice(SECOND_BYTES)]),
@@ -23,7 +23,7 @@ def random_trace(seed, size):
         lambda: PSB,
         lambda: b"\xff" * 9,
     )
-    data = b"".join(rng.choice(pieces)() for _ in range(size // 6))
+    data = b"".join(rng.choice(generators)() for _ in range(size // 6))
     return data.replace(b"\xd9", b"\x00")  # TRIG, which perf does not know
 
 
@@ -153,13 +153,13 @@ class Summary(Case):
         )
 
     def test_text_names_each_kind_of_loss(self):
-        text = self.auxcap("summary", self.write("perf.data", self.sample().as_file())).stdout
+        text = self.auxcap("summary", "-v", self.write("perf.data", self.sample().as_file())).stdout
         self.assertRegex(text, r"(?m)^ +3 +48 +4 +1 +1 ")
         for part in (
             "buffer was full 1 time",
             "CPU dropped packets 1 time",
             "dropped 7 sample",
-            "of 1 byte",
+            "decode 1 byte",
         ):
             self.assertIn(part, text)
 
@@ -199,7 +199,7 @@ class Summary(Case):
         end = sum(struct.unpack_from("<2Q", data, 40))
         data[48:56] = bytes(8)
         done = self.auxcap("summary", self.write("perf.data", bytes(data[:end])))
-        self.assertIn("7 packets", done.stdout)
+        self.assertIn("56 B of Intel PT", done.stdout)
         self.assertIn("its recorder was killed", done.stderr)
 
     def test_damage_never_crashes(self):

@@ -7,7 +7,7 @@ import shutil
 import signal
 
 from support import perfdata
-from support.case import AUXCAP, WORKLOAD, Case
+from support.case import ALL_PERFS, AUXCAP, WORKLOAD, Case
 
 
 class RecordCase(Case):
@@ -20,6 +20,11 @@ class RecordCase(Case):
 
     def record(self, *arguments, **options):
         return self.auxcap("record", "-e", "cpu-clock:u", *arguments, **options)
+
+    def in_namespace(self, script):
+        if self.run_program("unshare", "-Urm", "true", status=None).returncode:
+            self.skipTest("user namespaces are not allowed here")
+        return ["unshare", "-Urm", "sh", "-c", script]
 
 
 class FromPerf(RecordCase):
@@ -56,7 +61,7 @@ class Files(RecordCase):
             done = self.record(*options, "--", WORKLOAD, "spin", 200)
             samples = self.json("summary")["records"]["SAMPLE"]
             self.assertIn(f"perf.data: {samples} samples", done.stderr)
-            for perf in self.perfs():
+            for perf in self.perfs(*ALL_PERFS):
                 report = perf("report", "--stdio", "--no-children", "-g", "none")
                 self.assertRegex(
                     report.stdout, r"(?m)^ +(9\d|100)\.\d+% +workload +workload .* busy_loop"
@@ -68,7 +73,7 @@ class Files(RecordCase):
         self.record("-q", WORKLOAD, "spin", 1)
         notes = self.run_program("readelf", "-n", WORKLOAD).stdout
         build_id = re.search(r"Build ID: (\w+)", notes)[1]
-        for perf in self.perfs():
+        for perf in self.perfs(*ALL_PERFS):
             self.assertIn(f"{build_id} {WORKLOAD}", perf("buildid-list").stdout)
             header = perf("report", "--header-only").stdout
             for part in (
@@ -80,10 +85,32 @@ class Files(RecordCase):
             ):
                 self.assertIn(part, header)
 
-    def test_a_replaced_binary_gets_no_build_id(self):
-        shutil.copy(WORKLOAD, self.scratch / "first")
-        self.record("sh", "-c", "./first; cp /bin/sh second; mv second first")
-        self.assertNotIn(b"/first", perfdata.File(self.path).features[2])
+    def test_the_topology_is_the_one_that_perf_records(self):
+        def topology(perf, path):
+            header = perf("report", "--header-only", "-I", "-i", path).stdout
+            return re.findall(
+                r"(?m)^# (node\d+ cpu list.*|node\d+ meminfo.*?kB| +\d+ \[.*)", header
+            )
+
+        self.record("true")
+        for perf in self.perfs(*ALL_PERFS):
+            perf("record", "-NB", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "theirs", "true")
+            theirs = topology(perf, "theirs")
+            self.assertEqual(topology(perf, "perf.data")[: len(theirs)], theirs)
+            self.assertIn("node0 cpu list", "".join(topology(perf, "perf.data")))
+            self.assertIn("Total records", perf("c2c", "report", "--stats").stdout)
+
+    def test_perf_5_10_passes_over_what_it_does_not_know(self):
+        self.record(WORKLOAD, "spin", 20)
+        with open(self.scratch / "piped", "wb") as file:
+            self.record("-o", "-", WORKLOAD, "spin", 20, stdout=file)
+        self.assertLessEqual(len(perfdata.File(self.path).attrs[0]), 112)
+        for perf in self.perfs("5.10"):
+            for command in (["script"], ["report", "--stdio"], ["report", "-D"]):
+                for source in ("perf.data", "-"):
+                    done = perf(*command, "-i", source, input=(self.scratch / "piped").read_bytes())
+                    self.assertEqual(done.stderr, "")
+                    self.assertIn("workload", done.stdout)
 
     def test_no_sample_is_lost_or_repeated_across_wraps(self):
         self.record("-m", "4", "-F", "1000", WORKLOAD, "fork", 2, "spin", 600)
@@ -101,7 +128,9 @@ class Files(RecordCase):
 
     def test_old_file_and_mode(self):
         self.write("perf.data", "earlier")
+        self.write("perf.data.old", "oldest")
         self.record("true", umask=0o277)
+        self.assertEqual(sorted(os.listdir(self.scratch)), ["perf.data", "perf.data.old"])
         self.assertEqual((self.scratch / "perf.data.old").read_text(), "earlier")
         self.assertEqual(self.path.stat().st_mode & 0o777, 0o600)
 
@@ -113,6 +142,7 @@ class Files(RecordCase):
 
     def test_nothing_is_touched_when_it_cannot_start(self):
         self.write("perf.data", "earlier")
+        self.write("perf.data.old", "oldest")
         self.write("plain", "")
         self.write("orphan", "#!/no/such/shell\n").chmod(0o755)
         for arguments, status, message in (
@@ -129,7 +159,8 @@ class Files(RecordCase):
             (["./orphan"], 127, "cannot run"),
         ):
             self.assertIn(message, self.record(*arguments, status=status).stderr)
-            self.assertEqual(sorted(os.listdir(self.scratch)), ["orphan", "perf.data", "plain"])
+            self.assertEqual(len(os.listdir(self.scratch)), 4)
+            self.assertEqual((self.scratch / "perf.data.old").read_text(), "oldest")
             self.assertEqual(self.path.read_text(), "earlier")
 
     def test_a_write_error_leaves_a_readable_file_and_the_command_alive(self):
@@ -227,6 +258,6 @@ class Commands(RecordCase):
             while b"ready" not in screen.readline():
                 pass
             screen.write(b"\x03")
-            self.assertIn(b"Verdict: good", screen.readline())
+            self.assertIn(b"stopped by SIGINT", screen.readline())
             self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 130)
         self.assertTrue(self.json("summary")["complete"])

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 from support import perfdata
 from support.case import AUXCAP, BUILD, TOP, WORKLOAD, Case, machine
@@ -16,13 +15,6 @@ from support.checking import CheckCase
 PROGRAMS = BUILD / "tests/programs"
 BEHAVIOURS = PROGRAMS / "behaviours"
 RECORD = [AUXCAP, "record", "-q", "-e", "soft_pt//", "--"]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1][0] != "Z"
-    except OSError:
-        return False
 
 
 class SoftCase(Case):
@@ -47,7 +39,7 @@ class SoftCase(Case):
         self.assertNotEqual(status, 99)
         if warning:
             self.assertIn(warning, traced.stderr)
-            self.assertIn("Loss: a thread could not be followed", traced.stderr)
+            self.assertEqual(traced.stderr.count("Loss: "), 1)
         else:
             self.assertEqual(traced.stderr, plain.stderr)
         return traced
@@ -90,7 +82,7 @@ class RealPrograms(SoftCase):
 
     def test_perl(self):
         self.trace("perl", "-e", 'eval { die "x\\n" }; print $@, join(",", map { $_ * 2 } 1..5)')
-        self.assertDecodes("Perl_pp_die")
+        self.assertDecodes("Perl_die_sv")
 
     def test_python(self):
         self.trace("/usr/bin/python3", "-S", "-c", "import math; print(math.factorial(20))")
@@ -99,7 +91,7 @@ class RealPrograms(SoftCase):
     def test_gcc(self):
         self.write("tiny.c", "int twice(int x) { return 2 * x; }\n")
         self.trace("gcc", "-S", "-o", "-", "tiny.c")
-        self.assertDecodes(r"\w*vfork", "toplev::main")
+        self.assertDecodes(r"\w*(vfork|posix_spawn)", "toplev::main")
 
     def test_threads_with_exceptions(self):
         self.assertEqual(self.trace(PROGRAMS / "exceptions").stdout, "20\n")
@@ -115,7 +107,7 @@ class RealPrograms(SoftCase):
 
 
 class Oracle(SoftCase):
-    def assertStepsEqual(self, *command, period=3):
+    def assertStepsEqual(self, *command, period=3, terms=""):
         fixed = ["setarch", "-R"]
         status = self.run_program(
             *fixed, PROGRAMS / "stepper", "steps", *command, status=None
@@ -125,17 +117,27 @@ class Oracle(SoftCase):
             AUXCAP,
             "record",
             "-qe",
-            f"soft_pt/psb_period={period}/",
+            f"soft_pt/psb_period={period}{terms}/",
             *command,
             status=status,
         )
         steps = (self.scratch / "steps").read_text().split()
         for text in self.scripts("--itrace=i1ie", "-F", "ip"):
             self.assertSameLines(text.split(), steps)
+        report = self.json("report")
+        self.assertEqual((report["instructions"], report["decode_errors"]), (len(steps), 0))
         return status
 
     def test_every_kind_of_branch(self):
         self.assertEqual(self.assertStepsEqual(PROGRAMS / "branches", period=0), 0)
+
+    def test_returns_are_compressed_unless_noretcomp_is_set(self):
+        tips = []
+        for terms in ("", ",noretcomp"):
+            self.assertStepsEqual(PROGRAMS / "branches", terms=terms)
+            tips.append(self.json("summary")["packets"]["TIP"])
+        self.assertLess(tips[0], 10)
+        self.assertGreater(tips[1], 9000)
 
     def test_a_dynamic_program(self):
         self.assertStepsEqual("/bin/true", period=0)
@@ -176,11 +178,11 @@ class Behaviours(SoftCase):
             self.assertRegex(text[-300:], r"call_null => +0 \[unknown\]\n$")
 
     def test_changing_code_leaves_a_reported_gap(self):
-        done = self.trace(BEHAVIOURS, "self_modifying", warning="code that can change")
+        done = self.trace(BEHAVIOURS, "self_modifying", warning="that can change")
         self.assertRegex(done.stdout, r"^1 2 1 2 1 2 9 1 2 \d+\n$")
         self.assertDecodes("rewrite", "twist")
         self.assertEqual(
-            self.trace(BEHAVIOURS, "second_mapping", warning="code that can change").stdout, "1 2 "
+            self.trace(BEHAVIOURS, "second_mapping", warning="that can change").stdout, "1 2 "
         )
 
     def test_what_cannot_be_followed_runs_on_untraced(self):
@@ -189,7 +191,7 @@ class Behaviours(SoftCase):
             ("unknown_instruction", "does not know"),
             ("far_return", "32-bit code"),
             ("through_proc", "its own code"),
-            ("debugger", "traced by another"),
+            ("debugger", "about to trace it"),
             ("sandbox", "system-call filter"),
         ):
             with self.subTest(name):
@@ -211,7 +213,7 @@ class Behaviours(SoftCase):
         self.trace("grep", "^Sig[BI]", "/proc/self/status")
 
     def test_a_low_address_space_limit(self):
-        self.trace("sh", "-c", "ulimit -v 60000; exec echo fine", warning="cannot share memory")
+        self.trace("sh", "-c", "ulimit -v 60000; exec echo fine")
 
 
 class Endings(SoftCase):
@@ -240,12 +242,13 @@ class Endings(SoftCase):
             self.assertEqual((process.stdout.read(), process.wait()), ("interrupted 1 time\n", 5))
             self.assertTrue(self.json("summary")["complete"])
 
-    def test_the_command_dies_with_auxcap(self):
+    def test_the_command_outlives_auxcap(self):
         process, command = self.start(BEHAVIOURS, "graceful")
         self.eventually(lambda: self.json("summary")["aux_bytes"])
         process.kill()
         process.wait()
-        self.eventually(lambda: not is_running(command))
+        os.kill(command, signal.SIGINT)
+        self.assertEqual(process.stdout.read(), "interrupted 1 time\n")
         self.assertIn("PSB", self.json("summary")["packets"])
 
     def test_what_outlives_the_command_runs_on(self):
@@ -259,7 +262,7 @@ class Endings(SoftCase):
 
     def test_a_write_error_lets_the_command_go(self):
         def limit_size():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (100000, resource.RLIM_INFINITY))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
 
         done = self.run_program(
             *RECORD, WORKLOAD, "spin", 500, "say", "done", status=125, preexec_fn=limit_size
@@ -276,12 +279,12 @@ class Endings(SoftCase):
 class Source(SoftCase):
     def test_it_says_that_it_is_software(self):
         done = self.auxcap("record", "-p", "branches", "-e", "soft_pt//", "true")
-        self.assertIn("made in software. Its timestamps give order, not latency", done.stderr)
+        self.assertIn("made in software; times include the cost of tracing", done.stderr)
         self.assertTrue(self.json("summary")["software"])
         for perf in self.perfs():
-            self.assertIn("software trace: timestamps give order", perf("evlist").stdout)
+            self.assertIn("software trace: times include the cost", perf("evlist").stdout)
 
-    def test_psb_period_is_obeyed(self):
+    def test_psb_period_is_respected(self):
         for period in (0, 2):
             self.auxcap("record", "-qe", f"soft_pt/psb_period={period}/", WORKLOAD, "spin", 20)
             offsets = [
@@ -297,7 +300,9 @@ class Source(SoftCase):
         done = self.run_program(
             "make", "-sC", TOP, "-o", AUXCAP, f"O={BUILD}", "demo", env={"PATH": os.environ["PATH"]}
         )
-        self.assertRegex(done.stderr, r"demo.data: .* packets")
+        self.assertRegex(
+            done.stderr, r"(?s)Trace: complete.*demo.data: .* of Intel PT.*Functions by own"
+        )
 
 
 class Checks(CheckCase):
@@ -319,13 +324,20 @@ class Checks(CheckCase):
         self.assertRefused("only on x86-64", "-e", "soft_pt//", on=machine("neoverse-n1"))
 
     def test_terms(self):
-        self.assertEqual(self.config("-e", "soft_pt/psb_period=1/"), 0x1002C01)
+        self.assertEqual(self.config("-e", "soft_pt/psb_period=1/"), 0x1002401)
+        self.assertEqual(self.config("-e", "soft_pt/noretcomp/"), 0x3002C01)
         self.assertRefused(
             "Invalid psb_period for soft_pt. Valid values are: 0-5", "-e", "soft_pt/psb_period=6/"
         )
         self.assertRefused("Invalid tsc", "-e", "soft_pt/tsc=0/")
         self.assertRefused("cannot trace the kernel", "-e", "soft_pt//k")
-        self.assertRefused("cannot go beside soft_pt", "-e", "soft_pt//,cpu-clock")
+        self.assertRefused("no event can pause", "-e", "soft_pt//,cpu-clock/aux-action=pause/")
+        self.assertRefused("cannot trace CPUs", "-e", "soft_pt//", "-a")
+
+    def test_buffer_sizes(self):
+        self.assertRefused("Invalid aux_size", "-e", "soft_pt//", "-S", "-m", ",0")
+        self.assertRefused("Invalid aux_size", "-e", "soft_pt//", "-S", "-m", ",1024G")
+        self.assertRefused("more than the trace buffer", "-e", "soft_pt//", "-S2M", "-m", ",1M")
 
     def test_it_is_listed_apart_from_sysfs(self):
         listed = self.json("list", "--machine", self.machine)

@@ -14,10 +14,10 @@ def entries(table, *keys):
     return [tuple(entry.get(key) for key in keys) for entry in table["entries"]]
 
 
-class ContentCase(Case):
+class TablesCase(Case):
     def summarize(self, builder):
         summary = self.json("summary", self.write("perf.data", builder.as_file()))
-        self.text = self.auxcap("summary").stdout
+        self.text = self.auxcap("summary", "-v").stdout
         return summary
 
     def map_workload(self, builder, shift=0, **options):
@@ -27,7 +27,7 @@ class ContentCase(Case):
         return elf.address_of(WORKLOAD, "main") + shift
 
 
-class Time(ContentCase):
+class Time(TablesCase):
     def test_rows(self):
         builder = perfdata.intel_pt()
         builder.trace(PSB + tsc(1000) + PSBEND + TAKEN + PSB + tsc(2501000) + PSBEND, cpu=2)
@@ -39,6 +39,17 @@ class Time(ContentCase):
         )
         self.assertEqual((summary["time_unit"], summary["time_covered"]), ("ns", 2500600))
         self.assertRegex(self.text, r"(?m)^ +2 +56 +7 +0 +2 +2.50 ms$")
+
+    def test_a_tsc_packet_gets_its_top_byte_from_the_reference(self):
+        start = (3 << 56) - 1000
+        trace = PSB + tsc(start % (1 << 56)) + PSBEND + TAKEN + PSB + tsc(500) + PSBEND
+        in_buffer, in_sample = perfdata.intel_pt(), perfdata.intel_pt()
+        in_buffer.trace(trace, reference=start + 2000)
+        in_sample.time = start + 2000
+        in_sample.sample(0x1000, trace=trace)
+        for builder in (in_buffer, in_sample):
+            (row,) = self.summarize(builder)["cpus"]
+            self.assertEqual((row["time_start"], row["time_covered"]), (start, 1500))
 
     def test_mtc_packets_carry_the_time_on(self):
         builder = perfdata.intel_pt(more_words=[0x200, 0x3C000, 100, 2], config=0xE601)
@@ -67,7 +78,7 @@ class Time(ContentCase):
         )
         self.assertEqual(timeline["losses"], [at == 15 for at in range(64)])
         for locale, low, high in (("C", ".", "#"), ("en_GB.UTF-8", "▁", "█")):
-            text = self.auxcap("summary", env={**os.environ, "LC_ALL": locale}).stdout
+            text = self.auxcap("summary", "-v", env={**os.environ, "LC_ALL": locale}).stdout
             self.assertIn(f"Volume [{low:15}{low:16}{high:32}{low}] 4.09 us\n", text)
             self.assertIn(f"  Loss [{'x':>16}{']':>49}\n", text)
             self.assertEqual(text.isascii(), locale == "C")
@@ -79,10 +90,11 @@ class Time(ContentCase):
         builder.aux(0, 0, perfdata.TRUNCATED, cpu=77)
         self.assertEqual(len(self.summarize(builder)["cpus"]), 256)
         self.assertLessEqual({"77", "200"}, set(re.findall(r"(?m)^ +(\d+) ", self.text)))
-        self.assertLess(self.text.count("\n"), 50)
+        self.assertLess(self.text.count("\n"), 60)
+        self.assertLessEqual(self.auxcap("summary").stdout.count("\n"), 24)
 
 
-class Branches(ContentCase):
+class Branches(TablesCase):
     def test_targets_are_those_that_dump_shows(self):
         builder = perfdata.intel_pt()
         builder.trace(traces.pt_program(3, 600000, cycles=True))
@@ -135,7 +147,7 @@ class Branches(ContentCase):
                 self.assertIn(hot.count(int(address, 16)) - count, range(table["shortfall"] + 1))
 
 
-class Symbols(ContentCase):
+class Symbols(TablesCase):
     def symbol_at(self, builder, address, **whose):
         builder.trace(PSB + PSBEND + ip_packet(address), **whose)
         return entries(self.summarize(builder)["targets"], "symbol", "file")[0]
@@ -172,7 +184,7 @@ class Symbols(ContentCase):
         self.assertIn(" sched\\x1bule+0x23 (kernel)\n", self.auxcap("summary", "folder").stdout)
 
 
-class Samples(ContentCase):
+class Samples(TablesCase):
     def test_counts_and_functions(self):
         builder = perfdata.Builder(None, [])
         builder.name_event("cycles:u")
@@ -196,7 +208,7 @@ class Samples(ContentCase):
                 self.assertEqual(ours, list(map(int, re.findall(r"SAMPLE events: +(\d+)\n", text))))
 
 
-class Spe(ContentCase):
+class Spe(TablesCase):
     def test_every_table(self):
         builder = perfdata.arm_spe()
         builder.features[perfdata.FEATURE_CPUID] = builder.string("0x00000000410fd0c0")
@@ -245,6 +257,38 @@ class Spe(ContentCase):
             [("0x9000", 10, 1600), ("0x5000", 70, 330)],
         )
         self.assertRegex(self.text, r" 25.0% \S+ +5  misprediction, of 20\n")
+        screen = self.auxcap("summary").stdout
+        self.assertIn("Operations: load 70.0%, branch 20.0%, store 10.0%\n", screen)
+        self.assertLessEqual(screen.count("\n"), 24)
+
+    def test_each_cpu_has_the_sources_of_its_own_core(self):
+        # Cortex-A78C, A715, X1 and X4, Neoverse V3, AmpereOne, and a core that is not known
+        midrs = [0x410F0000 | part << 4 for part in (0xD4B, 0xD4D, 0xD44, 0xD82, 0xD84)]
+        midrs += [0xC00FAC40, 0x410FFFF0]
+        words = [2, 4, 8, len(midrs)]
+        for cpu, midr in enumerate(midrs):
+            words += [0x1010101010101010, cpu, 3, midr, 8, 1024]
+        builder = perfdata.arm_spe(words)
+        for cpu in range(len(midrs)):
+            builder.trace(spe_record(0x1000, traces.LOAD, 4, source=8), cpu)
+        self.assertCountEqual(
+            entries(self.summarize(builder)["data_sources"], "name", "count"),
+            [("L2", 5), ("L1D", 1), ("source 8", 1)],
+        )
+        builder = perfdata.arm_spe(words)
+        builder.trace(spe_record(0x1000, traces.LOAD, 4, source=8), cpu=-1)
+        self.assertEqual(entries(self.summarize(builder)["data_sources"], "name"), [("source 8",)])
+
+    def test_the_cores_of_a_recording_by_auxcap(self):
+        builder = perfdata.arm_spe()
+        builder.features[perfdata.FEATURE_CPUID] = builder.string("0x00000000410fd4b0")
+        for cpu, midr in ((1, 0x410FD4B0), (3, 0xC00FAC40)):
+            builder.add(78, builder.pack("3QI4x", 0x6175786361700006, 1, midr, cpu))
+            builder.trace(spe_record(0x1000, traces.LOAD, 4, source=8) * cpu, cpu)
+        self.assertEqual(
+            entries(self.summarize(builder)["data_sources"], "name", "count"),
+            [("L1D", 3), ("L2", 1)],
+        )
 
     def test_the_sources_of_an_unknown_core_are_numbers(self):
         builder = perfdata.arm_spe()
@@ -252,7 +296,7 @@ class Spe(ContentCase):
         self.assertEqual(entries(self.summarize(builder)["data_sources"], "name"), [("source 8",)])
 
 
-class HiSilicon(ContentCase):
+class HiSilicon(TablesCase):
     def test_tlps_by_kind_and_requester(self):
         write, read, completion = 0x60000001, 0x20000001, 0x4A000001
         headers = [(write, 0x0109 << 16, 0)] * 3 + [(read, 0x8000 << 16, 0)] * 2

@@ -4,22 +4,31 @@
  *   spin MS       use that much CPU time
  *   trace BYTES   spin until the test driver has made that many more bytes; fail if it never does
  *   opened        spin until the test driver's count of opened events is not 0
+ *   emit BYTES    make the model on this CPU write that many bytes at once
+ *   drained       sleep until auxcap has read all whole pages of trace
+ *   fill          spin until the driver has met a full ring
  *   overflow      stop auxcap, spin until the driver has met a full ring, and continue auxcap
  *   flood COUNT   stop auxcap, change name that many times, and leave auxcap stopped
  *   resume        continue auxcap
  *   cpu N         move to that CPU
  *   fork COUNT    that many processes run the remaining steps; so does "threads COUNT"
  *   nap           sleep for a moment
+ *   doze MS       spin for that much CPU time, with a nap after each millisecond
  *   call MS       call timed_call(), which sleeps for so long
  *   mark          call landmark()
  *   await FILE    sleep until the file exists
+ *   block FIFO    sleep, and never wake up, until a writer opens the FIFO
  *   breed COUNT   keep making threads, up to that many, and have each run the remaining steps
  *   churn         make threads for ever, each of which sleeps for 20 ms and works a little
+ *   swarm COUNT   fork that many processes in turn, each of which works for a millisecond
+ *   repeat        run the remaining steps for ever
+ *   again         exec this program, to run the remaining steps
  *   crash         die of SIGSEGV
  *   say TEXT      print a line
  *   interrupt     send SIGINT to the process group, as a terminal would
  *   kill SIGNAL   send that to auxcap
  */
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -27,24 +36,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 20000,
+    PATIENCE_US = 20000000,
     TASK_LIMIT = 64,
 };
 
 static pid_t recorder;
 
-static long cpu_time_ms(void)
+static long cpu_time_us(void)
 {
     struct timespec now;
 
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 __attribute__((noinline)) static void busy_loop(void)
@@ -53,10 +63,21 @@ __attribute__((noinline)) static void busy_loop(void)
         ;
 }
 
+/*
+ * While a hypervisor holds up the CPU, the thread's CPU time runs on, although the thread does no
+ * work and has no samples. So one pass of the loop counts for only a part of the spin.
+ */
 static void spin(long milliseconds)
 {
-    for (const long end = cpu_time_ms() + milliseconds; cpu_time_ms() < end;)
+    const long longest_pass = MAX(milliseconds / 4, 1) * 1000;
+
+    for (long left = milliseconds * 1000, before = cpu_time_us(); left > 0;) {
         busy_loop();
+
+        const long now = cpu_time_us();
+        left -= MIN(now - before, longest_pass);
+        before = now;
+    }
 }
 
 static long driver_counter(const char *name)
@@ -76,10 +97,10 @@ static long driver_counter(const char *name)
 static void await_counter(const char *name, long increase)
 {
     const long goal = driver_counter(name) + increase;
-    const long deadline = cpu_time_ms() + PATIENCE_MS;
+    const long deadline = cpu_time_us() + PATIENCE_US;
 
     while (driver_counter(name) < goal) {
-        if (cpu_time_ms() > deadline) {
+        if (cpu_time_us() > deadline) {
             fprintf(stderr, "workload: the driver's count of %s stands still\n", name);
             kill(recorder, SIGCONT);
             _exit(99);
@@ -98,6 +119,27 @@ static void await_opening(long unused)
     (void)unused;
     while (!driver_counter("opens"))
         ;
+}
+
+static void emit(long bytes)
+{
+    FILE *file = fopen("/sys/module/fake_trace/parameters/emit", "we");
+
+    if (!file || fprintf(file, "%ld", bytes) < 0 || fclose(file) != 0)
+        abort();
+}
+
+static void await_drain(long unused)
+{
+    (void)unused;
+    while (driver_counter("unread"))
+        usleep(2000);
+}
+
+static void fill(long unused)
+{
+    (void)unused;
+    await_counter("stalls", 1);
 }
 
 static void overflow(long unused)
@@ -138,6 +180,14 @@ static void nap(long unused)
     usleep(2000);
 }
 
+static void doze(long milliseconds)
+{
+    while (milliseconds--) {
+        spin(1);
+        nap(0);
+    }
+}
+
 static void interrupt(long unused)
 {
     (void)unused;
@@ -176,6 +226,17 @@ static void churn(long unused)
     }
 }
 
+static void swarm(long count)
+{
+    while (count--) {
+        if (fork() == 0) {
+            spin(1);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static void crash(long unused)
 {
     (void)unused;
@@ -187,11 +248,26 @@ static const struct step {
     bool takes_number;
     void (*run)(long number);
 } steps[] = {
-    {"spin", true, spin},          {"trace", true, trace},     {"opened", false, await_opening},
-    {"overflow", false, overflow}, {"flood", true, flood},     {"resume", false, resume},
-    {"cpu", true, move_to_cpu},    {"nap", false, nap},        {"interrupt", false, interrupt},
-    {"kill", true, kill_recorder}, {"call", true, timed_call}, {"mark", false, landmark},
-    {"churn", false, churn},       {"crash", false, crash},    {0},
+    {"spin", true, spin},
+    {"trace", true, trace},
+    {"opened", false, await_opening},
+    {"overflow", false, overflow},
+    {"flood", true, flood},
+    {"resume", false, resume},
+    {"cpu", true, move_to_cpu},
+    {"nap", false, nap},
+    {"interrupt", false, interrupt},
+    {"kill", true, kill_recorder},
+    {"call", true, timed_call},
+    {"mark", false, landmark},
+    {"churn", false, churn},
+    {"crash", false, crash},
+    {"emit", true, emit},
+    {"drained", false, await_drain},
+    {"fill", false, fill},
+    {"swarm", true, swarm},
+    {"doze", true, doze},
+    {0},
 };
 
 static void *run_steps(void *words);
@@ -242,9 +318,25 @@ static void fork_children(long count)
     _exit(failed ? 99 : 0);
 }
 
+/* Runs a step whose argument is text. Returns false for any other step. */
+static bool run_text_step(const char *name, const char *text)
+{
+    if (strcmp(name, "say") == 0)
+        dprintf(STDOUT_FILENO, "%s\n", text);
+    else if (strcmp(name, "await") == 0)
+        await_file(text);
+    else if (strcmp(name, "block") == 0)
+        close(open(text, O_RDONLY | O_CLOEXEC));
+    else
+        return false;
+    return true;
+}
+
 static void *run_steps(void *words)
 {
-    for (char **word = words; *word; word++) {
+    char **repeat = NULL;
+
+    for (char **word = words; word && *word; word = word[1] ? word + 1 : repeat) {
         const long number = word[1] ? strtol(word[1], NULL, 0) : 0;
         const struct step *step = steps;
 
@@ -253,10 +345,8 @@ static void *run_steps(void *words)
         if (step->name) {
             step->run(number);
             word += step->takes_number;
-        } else if (strcmp(*word, "say") == 0) {
-            dprintf(STDOUT_FILENO, "%s\n", *++word);
-        } else if (strcmp(*word, "await") == 0 && word[1]) {
-            await_file(*++word);
+        } else if (word[1] && run_text_step(*word, word[1])) {
+            word++;
         } else if (strcmp(*word, "breed") == 0) {
             pthread_t first;
 
@@ -264,6 +354,10 @@ static void *run_steps(void *words)
                 abort();
             pthread_join(first, NULL);
             break;
+        } else if (strcmp(*word, "repeat") == 0) {
+            repeat = word;
+        } else if (strcmp(*word, "again") == 0) {
+            execv("/proc/self/exe", word);
         } else if (strcmp(*word, "fork") == 0) {
             fork_children(number);
             word++;

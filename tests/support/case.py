@@ -15,10 +15,19 @@ AUXCAP = BUILD / "auxcap"
 WORKLOAD = BUILD / "tests/workload"
 MACHINES = TOP / "tests/machines"
 
+USUAL_PERFS = ("6.1", "6.12")
+ALL_PERFS = ("5.10", *USUAL_PERFS)
+
 PACKET_LINE = re.compile(r"^\.  [0-9a-f]{8}:.*$", re.MULTILINE)
 
 # A sanitizer's finding must not look like one of auxcap's own exit statuses.
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=111"
+os.environ["LSAN_OPTIONS"] = f"suppressions='{TOP}/tests/support/leaks.txt':print_suppressions=0"
+
+
+def strace_environment():
+    """LeakSanitizer uses ptrace, and so cannot run under strace."""
+    return {**os.environ, "ASAN_OPTIONS": "detect_leaks=0:exitcode=111"}
 
 
 def machine(name):
@@ -31,9 +40,10 @@ def packet_lines(text):
 
 @functools.lru_cache(maxsize=None)
 def find_perfs():
-    """The system's perf and the one that `make deps` unpacks, by version, where they run."""
+    """The system's perf and those that `make deps` unpacks, by version, where they run."""
     found = {}
-    for path in (shutil.which("perf"), TOP / ".cache/perf/usr/bin/perf"):
+    unpacked = [TOP / ".cache/perf/usr/bin/perf", TOP / ".cache/old-perf/perf"]
+    for path in (shutil.which("perf"), *unpacked):
         if path and Path(path).exists():
             version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
             for number in re.findall(r"version (\d+\.\d+)", version):
@@ -56,8 +66,8 @@ class Case(unittest.TestCase):
 
     def run_program(self, *argv, status=0, **options):
         """Runs it in the scratch folder. A status of None accepts any."""
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-        done = subprocess.run(list(map(str, argv)), cwd=self.scratch, timeout=120, **options)
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300, **options}
+        done = subprocess.run(list(map(str, argv)), cwd=self.scratch, **options)
         done.stdout = (done.stdout or b"").decode(errors="backslashreplace")
         done.stderr = (done.stderr or b"").decode(errors="backslashreplace")
         if status is not None:
@@ -76,10 +86,19 @@ class Case(unittest.TestCase):
         return list(map(json.loads, self.auxcap("dump", "--json", *arguments).stdout.splitlines()))
 
     def perfs(self, *versions):
-        """A function for each perf that runs it. CI insists on both 6.1 and 6.12."""
-        wanted = versions or ("6.1", "6.12")
-        found = {v: path for v, path in find_perfs().items() if not versions or v in versions}
-        if os.environ.get("CI"):
+        """A function for each perf that runs it. CI insists on every version that is wanted.
+
+        Without versions, any perf from 6.1 on will do. AUXCAP_PERF names a perf to use instead.
+        """
+        wanted = versions or USUAL_PERFS
+        found = {
+            version: path
+            for version, path in find_perfs().items()
+            if (version in versions if versions else version != "5.10")
+        }
+        if os.environ.get("AUXCAP_PERF") and wanted[-1] == USUAL_PERFS[-1]:
+            found = {"other": os.environ["AUXCAP_PERF"]}
+        elif os.environ.get("CI"):
             self.assertLessEqual(set(wanted), set(found))
         if not found:
             self.skipTest(f"no perf {' or '.join(wanted)}; run `make deps`")

@@ -1,4 +1,6 @@
 """The base of the tests of auxcap check."""
+import re
+
 from support.case import Case, machine
 
 SKYLAKE = machine("skylake-laptop")
@@ -6,6 +8,15 @@ HOST = (
     ".host/online_cpus:0-7\n.host/page_size:4096\n.host/perf_event_paranoid:2\n"
     ".host/perf_event_mlock_kb:516\n.host/memlock_limit:65536\n"
 )
+
+
+def parse_attrs(text):
+    """What -v prints: for each event's name, its attr as a dictionary of texts."""
+    blocks = re.findall(r"(?m)^perf_event_attr of (.*):\n((?:  \w+ +\S+\n)+)", text)
+    attrs = {}
+    for name, block in blocks:
+        attrs.setdefault(name, dict(line.split() for line in block.splitlines()))
+    return attrs
 
 
 class CheckCase(Case):
@@ -20,6 +31,10 @@ class CheckCase(Case):
 
     def config(self, *arguments, word="config", **options):
         return int(self.check(*arguments, **options)["events"][0][word], 16)
+
+    def attrs(self, *arguments, on=None):
+        done = self.auxcap("check", "-v", "--machine", on or self.machine, *arguments)
+        return parse_attrs(done.stdout)
 
     def errors(self, *arguments, **options):
         problems = self.check(*arguments, status=1, **options)["problems"]

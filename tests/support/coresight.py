@@ -45,12 +45,12 @@ class Recording(perfdata.Builder):
         value = trace_id | (0 if sink is None else 1 << 56 | sink << 8)
         self.add_from_kernel(perfdata.HW_ID, self.pack("Q", value), cpu)
 
-    def fragments(self, *pieces, cpu=0, flags=0, per_thread=False):
-        """One AUXTRACE record, with an AUX record for each piece."""
-        offset = self.trace(b"".join(pieces), -1 if per_thread else cpu)
-        for piece in pieces:
-            self.aux(offset, len(piece), flags, cpu)
-            offset += len(piece)
+    def fragments(self, *fragments, cpu=0, flags=0, per_thread=False):
+        """One AUXTRACE record, with an AUX record for each fragment."""
+        offset = self.trace(b"".join(fragments), -1 if per_thread else cpu)
+        for fragment in fragments:
+            self.aux(offset, len(fragment), flags, cpu)
+            offset += len(fragment)
 
 
 def read_ini(path):

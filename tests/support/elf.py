@@ -1,4 +1,5 @@
 """What binutils says about a program, and files that have nothing but a build ID."""
+import hashlib
 import re
 import struct
 import subprocess
@@ -9,7 +10,9 @@ def tool(*argv):
 
 
 def build_id(path):
-    return bytes.fromhex(re.search(r"Build ID: (\w+)", tool("readelf", "-n", path))[1])
+    # readelf 2.40 lists the notes of a recent kernel's module, but then exits with 1.
+    notes = subprocess.run(["readelf", "-n", path], capture_output=True, text=True).stdout
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", notes)[1])
 
 
 def address_of(path, function):
@@ -21,6 +24,14 @@ def code_segment(path):
     pattern = r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E"
     offset, address, size = re.search(pattern, tool("readelf", "-lW", path)).groups()
     return int(address, 16), int(size, 16), int(offset, 16)
+
+
+def other_build(path, old_name, new_name):
+    """The bytes of a program, as if it had been rebuilt with one function renamed."""
+    old_id = build_id(path)
+    new_id = hashlib.sha1(old_id + new_name.encode()).digest()
+    content = path.read_bytes().replace(old_id, new_id)
+    return content.replace(f"{old_name}\0".encode(), f"{new_name:{len(old_name)}}\0".encode())
 
 
 def file_with_id(value, wide, order):

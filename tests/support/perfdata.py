@@ -10,6 +10,7 @@ TRUNCATED, OVERWRITE, PARTIAL, COLLISION = 1, 2, 4, 8
 FEATURE_BUILD_ID, FEATURE_CPUID, FEATURE_EVENT_DESC = 2, 9, 12
 FEATURE_HOSTNAME, FEATURE_ARCH, FEATURE_PMU_MAPPINGS, FEATURE_AUXTRACE = 3, 6, 16, 18
 IP, TID, TIME, CPU, IDENTIFIER, SAMPLE_AUX = 1, 2, 4, 0x80, 0x10000, 0x100000
+BTS_TYPE, BTS_SPARE_SIZE = 2, 24
 MAGIC = 0x32454C4946524550
 
 Record = collections.namedtuple("Record", "type offset body payload")
@@ -18,7 +19,7 @@ Aux = collections.namedtuple("Aux", "offset size flags cpu")
 
 
 class File:
-    """A little-endian perf.data in file form. Anything out of place is an AssertionError."""
+    """A little-endian perf.data in file format. Anything out of place is an AssertionError."""
 
     def __init__(self, path):
         self.bytes = data = path.read_bytes()
@@ -59,6 +60,27 @@ class File:
             events[tid, cpu].add(event)
         return max(map(len, events.values()), default=0)
 
+    def mapped_ids(self, name):
+        """The build ID, or None, of each MMAP2 record whose path ends with the name."""
+        return [
+            record.body[36 : 36 + record.body[32]]
+            if struct.unpack_from("<H", self.bytes, record.offset + 4)[0] & 1 << 14
+            else None
+            for record in self.of_type(MMAP2)
+            if record.body[64:].split(b"\0")[0].endswith(name.encode())
+        ]
+
+    def listed_ids(self):
+        """The paths and IDs in the header."""
+        section, entries = self.features[FEATURE_BUILD_ID], []
+        while section:
+            (size,) = struct.unpack_from("<H", section, 6)
+            entries.append(
+                (section[36:size].rstrip(b"\0").decode(), section[12 : 12 + section[32]])
+            )
+            section = section[size:]
+        return entries
+
     def chunks(self):
         return [
             Chunk(*struct.unpack("<8x2QIii4x", record.body), record.payload)
@@ -78,11 +100,13 @@ class File:
     def stream(self, index):
         """A buffer's bytes without padding, but for that of the last record."""
         stream = b""
+        spare = BTS_SPARE_SIZE if self.info()[0] == BTS_TYPE else 0
         for chunk in self.chunks():
             if chunk.index == index:
                 padding = stream[chunk.offset :]
                 assert len(stream) >= chunk.offset and len(padding) < 8 and not any(padding)
-                stream = stream[: chunk.offset] + chunk.data
+                stream = stream[: chunk.offset] + chunk.data[: len(chunk.data) - spare]
+                assert not any(chunk.data[len(chunk.data) - spare :])
         return stream
 
 
@@ -121,11 +145,11 @@ class Builder:
     def record(self, kind, body, misc=0):
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
 
-    def add(self, kind, body):
-        self.records.append(self.record(kind, body))
+    def add(self, kind, body, misc=0):
+        self.records.append(self.record(kind, body, misc))
 
-    def add_from_kernel(self, kind, body, cpu=0, tid=100):
-        self.add(kind, body + self.pack("iiQi4xQ", tid, tid, self.now(), cpu, 1))
+    def add_from_kernel(self, kind, body, cpu=0, tid=100, misc=0):
+        self.add(kind, body + self.pack("iiQi4xQ", tid, tid, self.now(), cpu, 1), misc)
 
     def now(self):
         return len(self.records) if self.time is None else self.time
@@ -162,13 +186,14 @@ class Builder:
     def aux(self, offset, size, flags=0, cpu=0, tid=100):
         self.add_from_kernel(AUX, self.pack("3Q", offset, size, flags), cpu, tid)
 
-    def trace(self, data, cpu=0, tid=100, skip=0):
+    def trace(self, data, cpu=0, tid=100, skip=0, reference=None):
         """Adds the next bytes of a buffer, and returns their offset in its stream."""
         offset = self.positions[cpu, tid] + skip
         self.positions[cpu, tid] = offset + len(data)
         data += bytes(-len(data) % 8)
         self.index.append(len(self.records))
-        body = self.pack("3QIii4x", len(data), offset, len(self.records), max(cpu, 0), tid, cpu)
+        reference = len(self.records) if reference is None else reference
+        body = self.pack("3QIii4x", len(data), offset, reference, max(cpu, 0), tid, cpu)
         self.records.append(self.record(AUXTRACE, body) + data)
         return offset
 

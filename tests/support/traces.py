@@ -100,3 +100,52 @@ def spe_program(seed, size):
         target = struct.pack("<BQ", 0xB1, next(code)) if operation == BRANCH else b""
         data += (record[:-9] + target + context).ljust(55, b"\0") + record[-9:]
     return bytes(data)
+
+
+def spe_packet(header, value):
+    return bytes([header]) + value.to_bytes(1 << (header >> 4 & 3), "little")
+
+
+def spe_mixed(seed, size):
+    """As spe_program, but each record has its own length, optional packets and padding."""
+    rng = random.Random(seed)
+    count = min(size // 64 + 1, 20000)
+    code = skewed(rng, [0xAAAA00000000 + 4 * rng.randrange(1 << 20) for _ in range(count)])
+    lines = skewed(rng, [0xFFFF80000000 + 8 * rng.randrange(1 << 24) for _ in range(count)])
+    data = bytearray()
+    while len(data) < size:
+        operation = rng.choice((LOAD, LOAD, STORE, BRANCH, OTHER))
+        events, latency, optional = 2, rng.randrange(1, 16), [(0x65, rng.randrange(100, 108))]
+        if operation in (LOAD, STORE):
+            is_cold = rng.random() < 0.25
+            address = 0xFFFE00000000 + rng.randrange(1 << 32) if is_cold else next(lines)
+            events |= L1D_ACCESS | TLB_ACCESS | is_cold * (L1D_REFILL | LLC_ACCESS | LLC_REFILL)
+            events |= TLB_REFILL * (rng.random() < 0.05)
+            latency += is_cold * rng.randrange(100, 400)
+            optional += [(0xB2, address), (0xB3, address & 0xFFFFFFFFF), (0x9A, 1)]
+            optional += [(rng.choice((0x43, 0x53)), 14 * is_cold)] * (operation == LOAD)
+        elif operation == BRANCH:
+            events |= MISPREDICTED * (rng.random() < 0.05)
+            optional += [(0xB1, next(code)), (0xB4, next(code))]
+        packets = [spe_packet(0xB0, next(code) | 1 << 63), operation, spe_packet(0x98, latency)]
+        packets += [spe_packet(rng.choice((0x52, 0x62, 0x72)), events)]
+        optional.append((0x99, latency // 2))
+        packets += [spe_packet(*packet) for packet in optional if rng.random() < 0.8]
+        packets.append(spe_packet(0x71, 1000 + len(data)) if rng.random() < 0.8 else b"\x01")
+        for packet in packets:
+            data += packet + bytes(rng.randrange(1, 12) if rng.random() < 0.2 else 0)
+    return bytes(data)
+
+
+def spe_worst(seed, size):
+    """No core writes this: packets in any order, with random values and extended headers."""
+    rng = random.Random(seed)
+    headers = (0x42, 0x52, 0x62, 0x72, 0x43, 0x53, 0x48, 0x49, 0x4A, 0x65, 0x98, 0x99, 0xB1, 0xB2)
+    data = bytearray()
+    while len(data) < size:
+        for header in (0xB0, *rng.sample(headers, rng.randrange(1, 10))):
+            data += b"\x20" * (header >= 0x98 and rng.random() < 0.5)
+            data += bytes([header]) + rng.randbytes(1 << (header >> 4 & 3))
+            data += bytes(rng.randrange(1, 20) if rng.random() < 0.3 else 0)
+        data += spe_packet(0x71, 1000 + len(data)) if rng.random() < 0.5 else b"\x01"
+    return bytes(data)
