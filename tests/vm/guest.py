@@ -1,4 +1,4 @@
-"""Boots one of Debian's kernels in QEMU, with the test driver, and runs shell scripts in it."""
+"""Boots one of Debian's kernels in QEMU, with its trace drivers on models, and runs scripts."""
 import collections
 import lzma
 import os
@@ -21,14 +21,30 @@ VIRTIO_MODULES = [
 HOST_PROGRAMS = ["/usr/bin/setpriv", "/usr/sbin/setcap"]
 RESULT_DISK_SIZE = 1 << 30
 
+# Each pci-testdev plays a PTT. The first sees the root port 00:10.0, the second also 81:00.1.
+PCI_DEVICES = """
+    -device pci-testdev,addr=2.0 -device pci-testdev,addr=3.0
+    -device pcie-root-port,addr=10.0,chassis=1
+    -device pxb-pcie,id=second,bus_nr=0x80,addr=4.0
+    -device pcie-root-port,id=bridge,bus=second,chassis=2
+    -device pvpanic-pci,bus=bridge,addr=0.0,multifunction=on -device pvpanic-pci,bus=bridge,addr=0.1
+"""
+
+# The CPUs run side by side, and the guest loses time whenever the host is busy.
+HOST_CLOCK = "-accel tcg,thread=multi"
+# The CPUs take turns, and each instruction takes 2 ns however busy the host is.
+INSTRUCTION_CLOCK = "-accel tcg,thread=single -icount shift=1,sleep=off"
+
 Architecture = collections.namedtuple("Architecture", "build make qemu console")
 ARCHITECTURES = {
     # Nehalem, because perf records Intel PT only where the CPU says that it is Intel's.
-    "amd64": Architecture(BUILD, [], ["qemu-system-x86_64", "-cpu", "Nehalem"], "ttyS0"),
+    "amd64": Architecture(
+        BUILD, "", f"qemu-system-x86_64 -M q35 -cpu Nehalem {PCI_DEVICES}", "ttyS0"
+    ),
     "arm64": Architecture(
         BUILD / "arm64",
-        ["ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"],
-        ["qemu-system-aarch64", "-M", "virt", "-cpu", "neoverse-n1"],
+        "ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-",
+        "qemu-system-aarch64 -M virt -cpu neoverse-n1",
         "ttyAMA0",
     ),
 }
@@ -44,37 +60,43 @@ def call(*argv, **options):
 
 
 class Guest:
-    def __init__(self, name, more_programs=None):
+    def __init__(self, name, more_programs=None, clock=HOST_CLOCK):
+        self.clock = clock
         self.more_programs = more_programs or {}
         self.name = name
         self.architecture = ARCHITECTURES[name.split("-")[1]]
         self.packages = TOP / ".cache/kernels" / name
+        self.drivers = TOP / ".cache/drivers" / name.split("-")[0]
         self.work = BUILD / "vm" / name
         self.root = self.work / "root"
         self.results = self.work / "results"
-        if not self.packages.exists():
-            raise RuntimeError(f"there is no kernel in {self.packages}; run `make deps test-vm`")
+        for path in (self.packages, self.drivers):
+            if not path.exists():
+                raise RuntimeError(f"{path} is missing; run `make deps test-vm`")
 
     def only(self, pattern):
-        (path,) = self.packages.glob(pattern)
+        (path,) = {path.resolve() for path in self.packages.glob(pattern)}
         return path
 
-    def build_module(self):
+    def build_modules(self):
+        """Returns the models, then Linux's drivers in the order in which they must be loaded."""
         source = self.work / "module"
         shutil.copytree(HERE / "module", source, dirs_exist_ok=True)
+        shutil.copytree(self.drivers, source / "linux", dirs_exist_ok=True)
         # The calling make's variables, such as O, mean other things to the kernel's.
         call(
-            "make",
+            next(self.packages.glob("make"), "make"),  # some kernels need another compiler
             f"-j{os.cpu_count()}",
             "-C",
             self.only("usr/src/linux-headers-*64"),
             f"M={source}",
+            f"MO={source}",
             "CONFIG_DEBUG_INFO_BTF_MODULES=",
-            *self.architecture.make,
+            *self.architecture.make.split(),
             "modules",
             env={"PATH": os.environ["PATH"]},
         )
-        return source / "fake_trace.ko"
+        return source / "fake_trace.ko", sorted(source.glob("linux_*.ko"))
 
     def install(self, source, path):
         target = self.root / path.lstrip("/")
@@ -89,18 +111,22 @@ class Guest:
 
     def install_modules(self):
         paths = [path for name in VIRTIO_MODULES for path in self.packages.rglob(f"{name}.ko*")]
-        for number, path in enumerate(paths + [self.build_module()]):
+        models, drivers = self.build_modules()
+        for path in drivers:
+            self.install(path, f"/drivers/{path.name}")
+        for number, path in enumerate(paths + [models]):
             data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
             (self.root / f"modules/{number}.ko").write_bytes(data)
 
     def make_initramfs(self, scripts):
         shutil.rmtree(self.root, ignore_errors=True)
-        for folder in ("proc", "sys", "dev", "modules", "results", "scenarios"):
+        for folder in ("proc", "sys", "dev", "modules", "reloaded", "results", "scenarios"):
             (self.root / folder).mkdir(parents=True)
         self.install(HERE / "init", "/init")
         self.install(self.only("**/bin/busybox"), "/bin/busybox")
         self.install_program(self.architecture.build / "auxcap", "/usr/bin/auxcap")
-        self.install_program(self.architecture.build / "tests/workload", "/usr/bin/workload")
+        for name in ("workload", "open_events", "timed_calls", "timed_goroutines"):
+            self.install_program(self.architecture.build / "tests" / name, f"/usr/bin/{name}")
         for program in HOST_PROGRAMS if self.architecture.build == BUILD else []:
             self.install_program(program, program)
         for name, program in self.more_programs.items():
@@ -113,20 +139,25 @@ class Guest:
         call("sh", "-c", "find . | cpio -o -H newc -R 0:0 --quiet >../initramfs", cwd=self.root)
 
     def boot(self, disk):
-        options = "-accel tcg,thread=multi -smp 2 -m 2048 -nodefaults -nic none -display none"
+        options = f"{self.clock} -smp 2 -m 2048 -nodefaults -nic none -display none"
+        if self.name.startswith("5."):
+            # On a busy host this kernel has calibrated its TSC against the PIT 50 times too low.
+            options += " -M pit=off"
         kernel_options = "quiet panic=-1 oops=panic maxcpus=1 tsc=reliable"
         call(
-            *self.architecture.qemu,
+            *self.architecture.qemu.split(),
             *options.split(),
             "-no-reboot",
             "-serial",
             f"file:{self.work}/console",
             "-kernel",
-            self.only("boot/vmlinuz-*"),
+            self.only("**/vmlinuz*"),
             "-initrd",
             self.work / "initramfs",
             "-drive",
-            f"file={disk},format=raw,if=virtio",
+            f"file={disk},format=raw,if=none,id=results",
+            "-device",
+            "virtio-blk-pci,drive=results,bus=pcie.0",
             "-append",
             f"console={self.architecture.console} {kernel_options}",
             stdin=subprocess.DEVNULL,

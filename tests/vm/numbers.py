@@ -1,10 +1,11 @@
-"""The test driver's numbered packets, as found without auxcap and as perf lists them."""
+"""The models' numbered packets, as found without auxcap and as perf lists them."""
 
 import collections
 import re
 
 from support import perfdata
 
+LONGEST_PACKET = 40
 PSB = b"\x02\x82" * 8
 
 # `mark` is where a decoder can begin. `packet` matches the driver's packets, with their number.
@@ -19,7 +20,12 @@ PT = Family(
     r"PTWRITE (\w+)",
 )
 BTS = Family(
-    "intel_bts//u", b"", rb"(.{8})\0\0\x50\0{5}.\0{7}|\0{8}", 0, 0x400000, r" (\w+) -> 500000"
+    "intel_bts//u",
+    b"",
+    rb"(?:\0{8}|(.{8}))\0\0\x50\0{5}.\0{7}|[\0\x10]\0{7}",
+    0,
+    0x400000,
+    r" (\w+) -> 500000",
 )
 SPE = Family(
     "arm_spe//u", b"", rb"\xb0(.{7})\x80\x49.{16}(?:\x01|\x71.{8})|\0", 0, 0, r"PC (\w+) el0"
@@ -27,7 +33,7 @@ SPE = Family(
 ETM = Family(
     "cs_etm//u",
     bytes(11) + b"\x80",
-    rb"\0{11}\x80\x01\x00\x04|\x9d(.{8})|\0",
+    rb"\0{11}\x80\x01\x00\x04|\x9d(.{8})|\x70|\0",
     16,
     0,
     r"I_ADDR_L_64IS0.*Addr=(\w+)",
@@ -42,15 +48,20 @@ PTT = Family(
 )
 
 
-def numbers_in(family, data):
-    """From the first sync point on, for as long as packets follow each other."""
+def parse(family, data, at=0):
+    """The numbers for as long as packets follow each other, and the offset at which they end."""
     packet = re.compile(family.packet, re.DOTALL)
-    numbers, at = [], data.find(family.mark)
+    numbers = []
     while at >= 0 and (match := packet.match(data, at)):
         if match[1]:
             numbers.append((int.from_bytes(match[1], "little") >> family.shift) - family.base)
         at = match.end()
-    return numbers
+    return numbers, at
+
+
+def numbers_in(family, data):
+    """From the first sync point on."""
+    return parse(family, data, data.find(family.mark))[0]
 
 
 class Sequences:
@@ -73,6 +84,28 @@ class Sequences:
         for numbers in filter(None, streams):
             self.assertCountsUp(numbers)
         return [number for numbers in streams for number in numbers]
+
+    def assertEveryGapIsReported(self, family):
+        """Numbers never repeat, and jump only at a TRUNCATED record. Returns the jumps' count."""
+        self.assertAllBytesArrived()
+        jumps = 0
+        for index, cpu in {(chunk.index, chunk.cpu) for chunk in self.file.chunks()}:
+            stream, last = self.file.stream(index), -1
+            cuts = {
+                aux.offset + aux.size
+                for aux in self.file.aux_records()
+                if aux.flags & perfdata.TRUNCATED and cpu in (-1, aux.cpu)
+            }
+            bounds = sorted({0, *cuts, len(stream)})
+            for start, end in zip(bounds, bounds[1:]):
+                numbers, parsed = parse(family, stream[start:end])
+                self.assertLess(end - start - parsed, LONGEST_PACKET)
+                if numbers:
+                    self.assertGreater(numbers[0], last)
+                    self.assertSameLines(numbers, range(numbers[0], numbers[0] + len(numbers)))
+                    jumps += numbers[0] > last + 1
+                    last = numbers[-1]
+        return jumps
 
     def assertPerfLists(self, family, numbers, path=None, perfs=None):
         for perf in perfs or self.perfs():
@@ -102,3 +135,8 @@ class Sequences:
         self.assertEqual(len(numbers), sum(ring.made for ring in self.rings))
         self.assertPerfLists(family, numbers)
         return numbers
+
+    def assertIntactThroughAPipe(self, family):
+        self.path = self.scratch / "whole.data"
+        self.auxcap("repair", self.folder / "piped", "-o", self.path)
+        self.assertWholeRecording(family)

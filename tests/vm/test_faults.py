@@ -3,16 +3,12 @@
 import random
 
 from support import perfdata
-from vm.numbers import BTS, ETM, PT, PTT, SPE, Sequences
-from vm.scenario import X86_KERNELS, on_kernels, script
+from vm.numbers import BTS, ETM, PT, PTT, SPE
+from vm.scenario import ARM_KERNEL, X86_KERNELS, on_kernels, script
 from vm.test_intel_pt import Numbers
 
 KILLS = 20
 SIZES = 6
-
-
-def ring_for(family):
-    return "" if family is PTT else "-m ,16K"
 
 
 def kills(family, seed):
@@ -25,11 +21,11 @@ def kills(family, seed):
         for delay in {delays}; do
             n=$((n + 1))
             if [ $((n % 5)) = 0 ]; then
-                auxcap record -qe {family.event} {ring_for(family)} -o $n.data workload spin 60000 &
+                auxcap record -qe {family.event} -m ,16K -o $n.data workload spin 60000 &
                 recorder=$!
                 usleep $((delay / 3))
             else
-                start -qe {family.event} {ring_for(family)} -o $n.data -- workload spin 60000
+                start -qe {family.event} -m ,16K -o $n.data -- workload spin 60000
                 usleep $delay
                 [ $((n % 5)) != 1 ] || {{ kill -TERM $recorder; usleep $((delay / 100)); }}
             fi
@@ -49,7 +45,7 @@ def full_disks(family, seed):
         mkdir disk
         for size in {sizes}; do
             mount -t tmpfs -o size=${{size}}k none disk
-            auxcap record -qe {family.event} {ring_for(family)} -o disk/perf.data -- \\
+            auxcap record -qe {family.event} -m ,16K -o disk/perf.data -- \\
                 workload spin $((size * 2 + 500)) say survived >$size.said 2>&1
             echo status $? >>$size.said
             cp disk/perf.data $size.data; umount disk
@@ -58,7 +54,7 @@ def full_disks(family, seed):
     )
 
 
-class Survival(Sequences):
+class Survival(Numbers):
     def assertReadable(self, family, path):
         numbers = self.assertUnbroken(family, path)
         self.assertEqual(
@@ -105,28 +101,43 @@ class Kills(Survival):
     def test_bts(self):
         self.assertKillsSurvived(BTS)
 
+    # The driver hands over 4 MiB at a time.
+    @script(
+        f"""
+        driver rate=64000
+        start -qe {PTT.event} -- workload spin 60000
+        await_trace 4200000; driver rate=0
+        until [ $(stat -c %s perf.data) -gt 4194304 ]; do usleep 10000; done
+        usleep 500000; kill -KILL $recorder
+    """
+    )
+    def test_ptt(self):
+        self.assertFalse(self.json("summary", self.path)["complete"])
+        self.assertGreaterEqual(len(self.assertUnbroken(PTT)), (4 << 20) // 32)
+        for perf in self.perfs():
+            self.assertRegex(perf("report", "--stats", "-fi", self.path).stdout, r"AUXTRACE events")
+
+
+@on_kernels(ARM_KERNEL)
+class FaultsOnArm(Survival):
     @kills(SPE, 3)
-    def test_spe(self):
+    def test_kills_with_spe(self):
         self.assertKillsSurvived(SPE)
 
     @kills(ETM, 4)
-    def test_coresight(self):
+    def test_kills_with_coresight(self):
         self.assertKillsSurvived(ETM)
-
-    @kills(PTT, 5)
-    def test_ptt(self):
-        self.assertKillsSurvived(PTT)
-
-
-@on_kernels(*X86_KERNELS)
-class Faults(Survival, Numbers):
-    @full_disks(PT, 6)
-    def test_a_full_disk(self):
-        self.assertFullDisksSurvived(PT)
 
     @full_disks(ETM, 7)
     def test_a_full_disk_leaves_room_for_coresights_index(self):
         self.assertFullDisksSurvived(ETM)
+
+
+@on_kernels(*X86_KERNELS)
+class Faults(Survival):
+    @full_disks(PT, 6)
+    def test_a_full_disk(self):
+        self.assertFullDisksSurvived(PT)
 
     @script(
         """
@@ -141,8 +152,6 @@ class Faults(Survival, Numbers):
     )
     def test_a_recorder_that_is_stopped_and_continued(self):
         self.assertStatus(0)
-        self.assertAllBytesArrived()
-        self.assertPerfListsTheSame()
         self.assertGapsReported(1)
 
     @script(

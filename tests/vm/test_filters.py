@@ -4,7 +4,7 @@ import re
 
 from support.case import WORKLOAD
 from vm.numbers import ETM, PT, Sequences
-from vm.scenario import X86_KERNELS, on_kernels, script
+from vm.scenario import ARM_KERNEL, X86_KERNELS, on_kernels, script
 
 STOP, START, FILTER = range(3)
 LINKED_AT = 0x400000
@@ -50,6 +50,19 @@ class Filters(Sequences):
         )
         self.assertEqual(sum(ring.bytes for ring in self.rings), 0)
 
+    @script(PAUSING)
+    def test_pause_and_resume(self):
+        if self.kernel.startswith("6.1-"):
+            self.assertStatus(125)
+            self.assertIn("this kernel's driver cannot pause", self.stderr)
+            return
+        self.assertWholeRecording(PT)
+        for name in ("paused", "paused_again"):
+            self.assertEqual(len(set(self.text(name).split())), 1)
+
+
+@on_kernels(ARM_KERNEL)
+class FiltersOnArm(Sequences):
     @script(
         """
         workload say here await go trace 20000 >started &
@@ -62,16 +75,6 @@ class Filters(Sequences):
     def test_a_binary_of_a_running_process(self):
         self.assertWholeRecording(ETM)
         self.assertEqual({f.action for f in self.filters}, {FILTER})
-
-    @script(PAUSING)
-    def test_pause_and_resume(self):
-        if self.kernel.startswith("6.1-"):
-            self.assertStatus(125)
-            self.assertIn("this kernel's driver cannot pause", self.stderr)
-            return
-        self.assertWholeRecording(PT)
-        for name in ("paused", "paused_again"):
-            self.assertEqual(len(set(self.text(name).split())), 1)
 
 
 @on_kernels("6.12-amd64")

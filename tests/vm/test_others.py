@@ -3,7 +3,7 @@ import json
 import re
 
 from support import perfdata
-from support.case import packet_lines
+from support.case import ALL_PERFS, packet_lines
 from vm.scenario import X86_KERNELS, on_kernels, script
 
 WIDE_PTT = "hisi_ptt0_2/filter=0x80001,type=1,direction=1,format=1/"
@@ -22,18 +22,19 @@ class Bts:
         self.assertEqual([packet["predicted"] for packet in packets[:4]], [0, 1, 0, 1])
 
     @script("auxcap record -e intel_bts//u -m ,16K -- workload trace 100000")
-    def test_perf_reads_it_across_wraps(self):
-        for perf in self.perfs():
+    def test_perf_reads_every_branch_across_wraps(self):
+        for perf in self.perfs(*ALL_PERFS):
             branches = perf("script", "--itrace=b", "-F", "ip,addr", "-fi", self.path).stdout
             sources = re.findall(r"(\w+) => +500000\n", branches)
-            numbers = {int(source, 16) - 0x400000 for source in sources}
-            # perf passes over the last branch of each AUXTRACE record.
-            self.assertLessEqual(numbers, set(range(self.rings[0].made)))
-            self.assertLessEqual(self.rings[0].made - len(numbers), len(self.file.chunks()))
+            numbers = [int(source, 16) - 0x400000 for source in sources]
+            self.assertSameLines(numbers, range(self.rings[0].made))
 
     @script("auxcap record -e intel_bts//u -- workload trace 20000")
     def test_perf_lists_the_same(self):
-        self.assertPerfListsTheSame()
+        ours = packet_lines(self.auxcap("dump", self.path).stdout)
+        for perf in self.perfs():
+            theirs = packet_lines(perf("report", "-D", "-fi", self.path).stdout)
+            self.assertSameLines(ours, [line for line in theirs if " 0 -> 0 " not in line])
 
     @script("as_user auxcap record -e intel_bts//u -- true")
     def test_even_user_space_needs_perfmon(self):
@@ -51,7 +52,9 @@ class Ptt:
     @script(
         """
         printf '[hisi_ptt]\\ntype = completion\\ndirection = 3\\nformat = 8dw\\n' >pcie.ini
-        auxcap record -p pcie.ini -e hisi_ptt/filter=81:00.1/ -- workload trace 50000
+        # Linux 6.1 does not list a PMU's filters.
+        pmu=hisi_ptt; uname -r | grep -qv '^6.1\\.' || pmu=hisi_ptt2_0
+        auxcap record -p pcie.ini -e $pmu/filter=81:00.1/ -- workload trace 50000
     """
     )
     def test_the_filter_chooses_the_pmu(self):
@@ -61,7 +64,9 @@ class Ptt:
         self.assertEntriesComplete()
         self.assertPerfListsTheSame()
 
-    @script("auxcap record -e hisi_ptt/filter=00:10.0,type=posted+completion/ workload trace 50000")
+    @script(
+        "auxcap record -e hisi_ptt0_2/filter=0x80001,type=posted+completion/ workload trace 50000"
+    )
     def test_short_entries(self):
         self.assertEntriesComplete()
 
@@ -81,13 +86,18 @@ class Ptt:
     """
     )
     def test_wrap(self):
+        # Linux 6.1's driver hands over nothing until it has filled the ring, and then has no room.
+        if self.kernel == X86_KERNELS[0]:
+            self.assertAllBytesArrived()
+            self.assertEqual(self.json("summary", self.path)["verdict"], "lossy")
+            return
         self.assertStatus(0)
         self.assertGreater(self.rings[0].bytes, self.rings[0].size)
         self.assertNoLoss()
 
     @script(
         f"""
-        driver rate=16000 patient=0 silent=1 split=1
+        driver rate=16000 patient=0
         auxcap record -q -e {WIDE_PTT} -- workload overflow nap
     """
     )

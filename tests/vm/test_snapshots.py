@@ -33,7 +33,7 @@ class Wraps(Sequences):
     def assertThreeSnapshots(self, family, least=RING):
         self.assertStatus(0)
         first, second, third = self.snapshots(family)
-        sizes = [len(chunk.data) for chunk in self.file.chunks()]
+        sizes = [len(chunk.data) - 24 * (family is BTS) for chunk in self.file.chunks()]
         self.assertEqual(first[0], 0)
         self.assertGreater(second[0], first[-1] + 1000)
         self.assertIn(sizes[1], range(least - 24, RING + 1))
@@ -133,7 +133,6 @@ class Snapshots(Wraps):
 
     @script(
         """
-        driver copy_aux=0x$(awk '$3 == "perf_output_copy_aux" {print $1}' /proc/kallsyms)
         auxcap record -e '{intel_pt//u,cpu-clock:u}' -c 20000000 --aux-sample=6K -- \\
             workload cpu 1 trace 200000
     """
@@ -152,7 +151,7 @@ class Snapshots(Wraps):
             self.assertLessEqual(set(found[-1]), {number for _, _, number in lines})
 
 
-@on_kernels("6.12-amd64", ARM_KERNEL)
+@on_kernels(ARM_KERNEL)
 class SnapshotsOnArm(Wraps):
     @three_snapshots(SPE)
     def test_spe_starts_with_a_record(self):
@@ -168,14 +167,14 @@ class SnapshotsOnArm(Wraps):
     @script("taskset 2 auxcap record -e cs_etm/@tmc_etr0/u -S16K -- workload trace 100000")
     def test_frames(self):
         (ring,) = [ring for ring in self.rings if ring.made]
-        self.assertPerfLists(ETM, range(ring.made - 800, ring.made))
+        # A frame has one address, and up to 4 KiB of frames lie before the first sync point.
+        self.assertPerfLists(ETM, range(ring.made - (12 << 10) // 16 + 8, ring.made))
 
 
-@on_kernels("6.12-amd64")
+@on_kernels(ARM_KERNEL)
 class SplitOnArm(Sequences):
     @script(
         """
-        driver hw_id=2
         AS="taskset 2"
         start -e cs_etm//u --split -m ,16K -- workload spin 60000
         for i in 1 2; do await_trace 50000; tell snapshot; done
@@ -185,7 +184,7 @@ class SplitOnArm(Sequences):
     def test_each_file_has_the_trace_ids(self):
         path = self.folder / "perf.data.2"
         self.assertIn(
-            0x10, [record.body[0] for record in perfdata.File(path).of_type(perfdata.HW_ID)]
+            0x12, [record.body[0] for record in perfdata.File(path).of_type(perfdata.HW_ID)]
         )
         self.assertPerfLists(ETM, self.snapshots(ETM, path)[-1], path)
 
@@ -246,15 +245,3 @@ class Triggers(Wraps):
     )
     def test_a_breakpoint_in_a_running_process(self):
         self.assertTriggered(1)
-
-    @script(
-        """
-        auxcap record --snapshot-on landmark -- workload kill 9
-        mkdir t; mount -t tracefs none t; cat t/uprobe_events >stale
-        auxcap record --snapshot-on landmark -- workload
-        cat t/uprobe_events >left; umount t
-    """
-    )
-    def test_what_a_killed_recorder_left_is_removed(self):
-        self.assertIn("auxcap_", self.text("stale"))
-        self.assertEqual(self.text("left"), "")

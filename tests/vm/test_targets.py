@@ -9,7 +9,7 @@ from vm.scenario import ARM_KERNEL, X86_KERNELS, on_kernels, script
 TEXT_POKE = 20
 
 
-def attach(family, options="--pid $target"):
+def attach(family, options="--pid $target", then=""):
     return script(
         f"""
         workload threads 2 say here await go trace 30000 >started &
@@ -18,6 +18,7 @@ def attach(family, options="--pid $target"):
         echo $target >pid; ls /proc/$target/task >tids
         start -e {family.event} {options}
         touch go
+        {then}
         wait $recorder
     """
     )
@@ -123,9 +124,9 @@ class Attaching(Sequences):
     )
     def test_another_users_process(self):
         self.assertStatus(125)
-        self.assertIn("another user's, and tracing it needs CAP_PERFMON", self.stderr)
+        self.assertIn("another user's, so tracing it needs CAP_PERFMON", self.stderr)
 
-    @attach(PT, "-a -- workload await go trace 60000")
+    @attach(PT, "-a -- workload await done", then="wait $target; touch done")
     def test_all_tasks(self):
         self.assertWholeRecording(PT)
         self.assertLessEqual({b"/usr/bin/workload", b"/bin/busybox"}, self.mapped_paths())
@@ -158,7 +159,7 @@ class Attaching(Sequences):
         self.assertWholeRecording(PTT)
 
 
-@on_kernels("6.12-amd64", ARM_KERNEL)
+@on_kernels(ARM_KERNEL)
 class AttachingOnArm(Sequences):
     @attach(SPE)
     def test_spe(self):
@@ -176,6 +177,11 @@ class AttachingOnArm(Sequences):
     @script("auxcap record -e cs_etm//u -a -- workload trace 30000")
     def test_coresight_for_all_tasks(self):
         self.assertWholeRecording(ETM)
+
+    @script("auxcap record -e cs_etm//u -m ,16K -o - -- workload trace 100000 >piped")
+    def test_coresight_through_a_pipe(self):
+        self.assertIn("perf cannot decode cs_etm from a pipe", self.stderr)
+        self.assertIntactThroughAPipe(ETM)
 
 
 @on_kernels(*X86_KERNELS)
@@ -226,16 +232,6 @@ class Steering(Sequences):
             )
             self.assertEqual(done.stdout.count("payload"), sum(ring.made for ring in self.rings))
 
-    def assertIntactThroughAPipe(self, family):
-        self.path = self.scratch / "whole.data"
-        self.auxcap("repair", self.folder / "piped", "-o", self.path)
-        self.assertWholeRecording(family)
-
-    @script("auxcap record -e cs_etm//u -m ,16K -o - -- workload trace 100000 >piped")
-    def test_coresight_through_a_pipe(self):
-        self.assertIn("perf cannot decode cs_etm from a pipe", self.stderr)
-        self.assertIntactThroughAPipe(ETM)
-
     @script(
         """
         driver patient=0
@@ -260,7 +256,7 @@ class Steering(Sequences):
     def test_kcore_and_changes_to_the_kernels_code(self):
         directory, self.path = self.path, self.path / "data"
         self.assertWholeRecording(PT)
-        self.assertIn("only a file is renamed", self.text("again"))
+        self.assertIn("replaces only regular files", self.text("again"))
         self.assertTrue(list(self.folder.glob(".debug/*kernel.kallsyms*/*/kallsyms")))
 
         kcore = (directory / "kcore_dir/kcore").read_bytes()
