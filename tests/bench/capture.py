@@ -19,7 +19,8 @@ from vm.guest import Guest  # noqa: E402
 from vm.scenario import PRELUDE  # noqa: E402
 
 LEAN = ["record", "-N", "-B", "--no-bpf-event"]
-PERFS = find_perfs()
+# perf 5.10 is a script with libraries of its own, which the guest lacks.
+PERFS = {version: path for version, path in find_perfs().items() if version != "5.10"}
 RECORDERS = {
     "auxcap": [AUXCAP, "record"],
     **{f"perf {v}": [path, *LEAN] for v, path in PERFS.items()},

@@ -22,7 +22,8 @@ def beside_perf(name, path):
         [[AUXCAP, "dump", path], [AUXCAP, "summary", path], perf], RUNS_WITH_PERF
     )
     show(f"dump, {name}, CPU time", dump.cpu, "perf report -D", theirs.cpu, 50)
-    show(f"summary, {name}, CPU time", summary.cpu, "perf report -D", theirs.cpu, 150)
+    goal = 100 if "SPE" in name else 150
+    show(f"summary, {name}, CPU time", summary.cpu, "perf report -D", theirs.cpu, goal)
 
 
 def into_a_file(name, path):
@@ -75,7 +76,7 @@ def main():
             beside_perf(name, path)
         if is_wanted(f"file {name}"):
             into_a_file(name, path)
-        if is_wanted(f"libipt {name}") and name != "SPE":
+        if is_wanted(f"libipt {name}") and "SPE" not in name:
             beside_libipt(name, path, bare)
         if is_wanted(f"threads {name}"):
             on_two_threads(name, path, bare)

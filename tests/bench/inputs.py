@@ -31,7 +31,7 @@ def soft_pt():
         "record",
         "-qN",
         "-e",
-        "soft_pt//",
+        "soft_pt/noretcomp/",
         "-o",
         path,
         "/usr/bin/python3",
@@ -81,6 +81,8 @@ MAKERS = {
     "soft_pt": (perfdata.intel_pt, soft_pt),
     "CYC-heavy PT": (perfdata.intel_pt, lambda: traces.pt_program(1, SIZE, cycles=True)),
     "SPE": (perfdata.arm_spe, lambda: traces.spe_program(1, 4 * SIZE)),  # as many packets
+    "mixed SPE": (perfdata.arm_spe, lambda: traces.spe_mixed(1, 2 * SIZE)),
+    "worst SPE": (perfdata.arm_spe, lambda: traces.spe_worst(1, SIZE)),
 }
 
 

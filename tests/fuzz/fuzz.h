@@ -3,6 +3,8 @@
 
 #include "config/request.h"
 #include "pmu/machine/machine.h"
+#include "src/trace/binaries.h"
+#include "src/util/outbuf.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,3 +20,11 @@ void fuzz_plan_everywhere(const struct request *request);
 /* These take a summary and a dump, as text and JSON: of a perf.data, and of bare trace. */
 void fuzz_recording(const uint8_t *data, size_t size);
 void fuzz_decoder(const char *family, const uint8_t *data, size_t size);
+
+/*
+ * The input is a binary's size in two bytes, the binary, and a perf.data that maps it as
+ * /proc/self/fd/100. What `read` writes must have no control characters.
+ */
+void fuzz_with_binary(const uint8_t *data, size_t size,
+                      void (*read)(struct recording *recording, struct binaries *binaries,
+                                   struct outbuf *out));

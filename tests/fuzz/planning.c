@@ -1,3 +1,4 @@
+/* Builds and frees the plan for a fuzzed request or machine. The fuzz targets share this. */
 #include "tests/fuzz/fuzz.h"
 
 #include "src/plan/plan.h"

@@ -2,7 +2,7 @@
 import re
 import struct
 
-from support import coresight, perfdata, pmcu, traces
+from support import bts_machine, coresight, etm_machine, perfdata, pmcu, pt_machine, traces, x86
 from support.case import MACHINES, TOP
 
 EVENTS = (
@@ -14,6 +14,8 @@ EVENTS = (
     "hisi_pmcu/events=cpu_cycles+0x13,nr_sample=100/",
     "cpu_core/event=0x3c,umask=1,name='x'/H,r1a8:u,L1-dcache-load-misses",
 )
+PERIOD, CALLCHAIN, CONTEXT_USER = 1 << 8, 1 << 5, 2**64 - 512
+FUZZED_BINARY = "/proc/self/fd/100"
 BRANCHES = struct.pack("<7Q", 0x401000, 0x402000, 0x10, 0, 0x402005, 0x401005, 0) * 3
 TLPS = struct.pack("<12I", 0x94208768, 0x40, 0x1000000, 0, 0xFFFFFFFF, 0, 0x60000001, *range(5))
 
@@ -88,7 +90,87 @@ def counter_streams():
     ]
 
 
+def with_binary(binary, builder):
+    return struct.pack("<H", len(binary)) + binary + builder.as_pipe()
+
+
+def flows():
+    for seed, options in enumerate(
+        ({}, {"deferred_tips": True}, {"cpus": 2, "threads": 2, "mtc": True})
+    ):
+        machine = pt_machine.Machine(
+            seed, ("syscall", "ptwrite", "xbegin"), psb_bytes=100, **options
+        )
+        machine.interrupt_chance = 0.02
+        program, builder = machine.run().program, machine.make_builder(FUZZED_BINARY)
+        builder.map(FUZZED_BINARY, program.base, len(program.code), 0x140)
+        builder.records += machine.records[:8]
+        for cpu, tracer in enumerate(machine.tracers):
+            builder.trace(bytes(tracer.data[:300]), cpu if machine.is_per_cpu else -1)
+        yield with_binary(program.elf(offset=0x140), builder)
+    yield from bts_flows()
+    yield from coresight_flows()
+
+
+def recording_start(machine):
+    program, builder = machine.run().program, machine.make_builder(FUZZED_BINARY)
+    builder.map(FUZZED_BINARY, program.base, len(program.code), 0x140)
+    builder.records += machine.records[:8]
+    return program.elf(offset=0x140), builder
+
+
+def bts_flows():
+    machine = bts_machine.Machine(1)
+    binary, builder = recording_start(machine)
+    builder.trace(bytes(machine.tracers[0].data[:600]), -1)
+    yield with_binary(binary, builder)
+
+
+def coresight_flows():
+    for seed, (unit, cpus) in enumerate(
+        (
+            (etm_machine.Unit(ete=True), 0),
+            (etm_machine.Unit(ete=True, clock="virtual", context_id=None), 2),
+            (etm_machine.Unit(clock="foreign", shared_sink=True), 2),
+        )
+    ):
+        operations = ("syscall", "xbegin") if unit.ete else ("syscall",)
+        machine = etm_machine.Machine(seed, operations, cpus, cpus or 1, unit=unit, psb_bytes=100)
+        binary, builder = recording_start(machine)
+        machine.fragments = [(*place, data[:208]) for *place, data in machine.fragments[:3]]
+        machine.add_trace(builder, 0)
+        yield with_binary(binary, builder)
+    for idr, trace in (
+        (0x411CF312, b"\x08\0\x10\x40\0\x21"),
+        (0x410CF250, b"\x08\x21\0\x10\x40\0"),
+    ):
+        builder = coresight.Recording([(coresight.ETM3, [0, 16, 0, idr])])
+        builder.map(FUZZED_BINARY, machine.program.base, len(machine.program.code), 0x140)
+        builder.fragments(bytes(5) + b"\x80" + trace + b"\x84\x88\x05" * 9, flags=coresight.RAW)
+        yield with_binary(binary, builder)
+
+
+def samples():
+    image = x86.Image({name: ["nop"] * 16 for name in ("main", "outer", "inner")})
+    sampled, spe = perfdata.Builder(None, []), perfdata.arm_spe()
+    sampled.sample_type |= PERIOD | CALLCHAIN
+    sampled.name_event("cycles")
+    for builder in (sampled, spe):
+        builder.map(FUZZED_BINARY, image.base, len(image.code), 0x140)
+    for tid, names in enumerate((("inner", "outer", "main"), ("outer", "outer"), ("main",)), 100):
+        chain = [CONTEXT_USER, *(image[name] + 4 for name in names)]
+        fields = struct.pack(f"<{len(chain) + 2}Q", 10, len(chain), *chain)
+        sampled.sample(chain[1], tid=tid, rest=fields)
+    for cpu, operation in enumerate((traces.LOAD, traces.STORE)):
+        record = traces.spe_record(image["inner"], operation, 90, 0x1E, 0x5000 + 8 * cpu, 9, 5)
+        record = record[:-9] + struct.pack("<BI", 0x65, 100 + cpu) + record[-9:]
+        spe.aux(spe.trace(record * 3, cpu, -1), len(record) * 3, cpu=cpu)
+    return [with_binary(image.elf(offset=0x140), builder) for builder in (sampled, spe)]
+
+
 SEEDS = {
+    "flow": flows,
+    "samples": samples,
     "perfdata": recordings,
     "intel_pt": lambda: [traces.pt_program(seed, 500, 200, cycles=seed % 2) for seed in range(4)],
     "intel_bts": lambda: [BRANCHES],
