@@ -57,10 +57,11 @@ ARM64 = """
 class Exits(Case):
     def build(self, architecture, source):
         self.prefix = f"{architecture}-linux-gnu-"
-        if not shutil.which(self.prefix + "gcc"):
-            self.skipTest(f"there is no compiler for {architecture}")
+        if not shutil.which(self.prefix + "as"):
+            self.skipTest(f"there is no assembler for {architecture}")
         self.write("program.s", MACROS + source)
-        self.run_program(self.prefix + "gcc", "-nostdlib", "-static", "-o", "program", "program.s")
+        self.run_program(self.prefix + "as", "-o", "program.o", "program.s")
+        self.run_program(self.prefix + "ld", "-o", "program", "program.o")
 
     def check(self, function, **options):
         probe = ("--snapshot-on", function, "--slower-than", "1ms")
