@@ -120,7 +120,8 @@ lint: $(TIDY_STAMPS)
 	$(Q)$(MAKE) --no-print-directory O=$(O)/strict EXTRA_CFLAGS=-Werror test-programs
 
 format:
-	clang-format -i $(C_FILES)
+	@echo "  clang-format"
+	$(Q)clang-format -i $(C_FILES)
 	$(BLACK) tests
 
 include $(wildcard tests/*/*.mk)

@@ -6,6 +6,7 @@
 #include "pmu/base/text.h"
 #include "src/symbols/bounded_elf.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -110,6 +111,16 @@ uint32_t build_id_fingerprint(int fd)
         checksum = crc32_z(checksum, page, (size_t)MAX(got, 0));
     }
     return (uint32_t)(checksum % (FINGERPRINT_OF_LOST_FILE - 1) + 1);
+}
+
+struct build_id build_id_from_text(const char *text)
+{
+    struct build_id id = {0};
+
+    for (; id.size < BUILD_ID_LIMIT && isxdigit((uint8_t)text[0]) && isxdigit((uint8_t)text[1]);
+         text += 2)
+        id.bytes[id.size++] = (uint8_t)strtoul((char[]){text[0], text[1], '\0'}, NULL, 16);
+    return id;
 }
 
 char *build_id_text(const struct build_id *id)

@@ -17,6 +17,9 @@ struct build_id build_id_of_loaded_module(const char *name);
  */
 uint32_t build_id_fingerprint(int fd);
 
+/* Takes the leading pairs of hex digits. */
+struct build_id build_id_from_text(const char *text);
+
 /* The ID in hex, and "FOLDER/.build-id/ab/cdef...". The caller frees the results. */
 char *build_id_text(const struct build_id *id);
 char *build_id_path(const char *folder, const struct build_id *id);

@@ -5,7 +5,6 @@
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/symbols/bounded_elf.h"
-#include "src/symbols/kallsyms.h"
 #include "src/symbols/vdso.h"
 
 #include <errno.h>
@@ -17,9 +16,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* The content of a cache entry: an open file, or else bytes in memory. */
+/* The content of a cache entry: an open file, and then bytes in memory. */
 struct content {
-    int fd;
+    int fd; /* or -1 */
     const void *bytes;
     size_t size;
     const struct build_id *id; /* that the copy must have; NULL unless the content is ELF */
@@ -31,6 +30,13 @@ char *buildid_cache_folder(void)
     const char *home = getenv("HOME");
 
     return home && *home == '/' ? xasprintf("%s/.debug", home) : NULL;
+}
+
+char *buildid_cache_path(const char *folder, const struct build_id *id, const char *name)
+{
+    AUTO_FREE char *entry = folder && id->size ? build_id_path(folder, id) : NULL;
+
+    return entry ? xasprintf("%s/%s", entry, name) : NULL;
 }
 
 uint64_t buildid_cache_free_space(void)
@@ -145,8 +151,8 @@ static int put_content(const char *path, const struct content *content)
     if (fd < 0)
         return errno;
 
-    int error =
-        content->bytes ? file_write_all(fd, content->bytes, content->size) : copy_file(content, fd);
+    int error = (content->fd < 0 ? 0 : copy_file(content, fd))
+                    ?: file_write_all(fd, content->bytes, content->size);
     if ((close(fd) != 0 || (!error && rename(temporary, path) != 0)) && !error)
         error = errno;
     if (error)
@@ -209,15 +215,18 @@ int buildid_cache_add_vdso(const struct build_id *id, const void *image, size_t 
     struct stat cached;
     const int cached_fd = open_if_sound(copy, id, &cached);
     if (cached_fd < 0)
-        return put_content(copy, &(struct content){.bytes = image, .size = size});
+        return put_content(copy, &(struct content){.fd = -1, .bytes = image, .size = size});
     close(cached_fd);
     return 0;
 }
 
-uint64_t buildid_cache_layout_term(uint64_t address)
+uint64_t buildid_cache_layout_term(uint64_t start, const struct build_id *id)
 {
-    const uint64_t hash = hash64(address);
+    uint64_t first_bytes;
 
+    memcpy(&first_bytes, id->bytes, sizeof first_bytes);
+
+    const uint64_t hash = hash64(start ^ first_bytes);
     return hash64(hash ^ hash >> 32);
 }
 
@@ -227,21 +236,27 @@ char *buildid_cache_kallsyms_name(uint64_t layout)
 }
 
 /* perf reads only "kallsyms", so that name becomes a link to the latest layout. */
-int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t layout, int fd)
+int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
+                               const kernel_module_list *modules, int fd)
 {
+    uint64_t layout = buildid_cache_layout_term(text_start, id);
     AUTO_FREE char *entry = NULL;
     int error = make_entry(id, KERNEL_BINARY, &entry);
     struct stat status;
 
     if (error)
         return error;
+    array_each (module, modules)
+        layout += buildid_cache_layout_term(module->start, &module->id);
 
+    AUTO_FREE char *lines = kernel_modules_write_symbols(modules);
     AUTO_FREE char *name = buildid_cache_kallsyms_name(layout);
     AUTO_FREE char *copy = xasprintf("%s/%s", entry, name);
     AUTO_FREE char *latest = xasprintf("%s/" CACHED_KALLSYMS, entry);
     AUTO_FREE char *old = xasprintf("%s/" CACHED_OLD_KALLSYMS, entry);
     if (stat(copy, &status) != 0 || !status.st_size)
-        error = put_content(copy, &(struct content){.fd = fd});
+        error =
+            put_content(copy, &(struct content){.fd = fd, .bytes = lines, .size = strlen(lines)});
 
     /* A list that perf has stored may be the only list that an earlier recording has. */
     if (!error && lstat(latest, &status) == 0 && S_ISREG(status.st_mode))

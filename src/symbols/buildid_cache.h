@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/symbols/build_id.h"
+#include "src/symbols/kernel_modules.h"
 
 /* The names of the files in a build's entry. */
 #define CACHED_ELF "elf"
@@ -13,6 +14,9 @@
 /* The cache's directory, for the caller to free, or NULL if the user has no home directory. */
 char *buildid_cache_folder(void);
 
+/* A file of a build's entry, for the caller to free. NULL without a `folder` or without an ID. */
+char *buildid_cache_path(const char *folder, const struct build_id *id, const char *name);
+
 /* In bytes, on the cache's file system. */
 uint64_t buildid_cache_free_space(void);
 
@@ -23,13 +27,13 @@ uint64_t buildid_cache_free_space(void);
  */
 int buildid_cache_add_file(const struct build_id *id, const char *path, int fd, uint64_t *budget);
 int buildid_cache_add_vdso(const struct build_id *id, const void *image, size_t size);
-int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t layout, int fd);
+int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
+                               const kernel_module_list *modules, int fd);
 
 /*
  * A kernel's symbols move with each boot and with each module that is loaded, so the cache has a
- * kallsyms for each layout. A layout is the sum of this function over the start addresses of the
- * kernel and its modules.
+ * kallsyms for each layout. A layout is the sum of this function over the kernel and its modules.
  */
-uint64_t buildid_cache_layout_term(uint64_t address);
+uint64_t buildid_cache_layout_term(uint64_t start, const struct build_id *id);
 /* The name of that kallsyms in the kernel's entry. The caller frees it. */
 char *buildid_cache_kallsyms_name(uint64_t layout);

@@ -91,36 +91,14 @@ struct dso *dso_open_image(const char *name, const void *image, size_t size)
                                                    : NULL;
 }
 
-static bool add_kernel_function(void *context, const struct kernel_symbol *symbol)
-{
-    struct dso *dso = context;
-
-    if (!kallsyms_is_kernel_code(symbol) || !symbol->address)
-        return true;
-    *array_push(&dso->symbols) = (struct symbol){
-        .name = *array_push(&dso->copied_names) = xstrdup(symbol->name),
-        .offset = symbol->address,
-        .kind = symbol_cold_suffix(symbol->name) ? SYMBOL_COLD_PART : SYMBOL_FUNCTION,
-        .unsized = true,
-        .global = symbol->type != 't',
-        .weak = symbol->type == 'W' || symbol->type == 'w',
-        /* The linker script's marks share their addresses with functions. */
-        .label = endswith(symbol->name, "text_start") || endswith(symbol->name, "text_end")};
-    if (!dso->code_start || streq(symbol->name, "_stext"))
-        dso->code_start = symbol->address;
-    /* kallsyms has no sizes, so the last function is taken to be a page long. */
-    dso->code_end = MAX(dso->code_end, symbol->address + 4 * KIB);
-    return true;
-}
-
 struct dso *dso_open_kernel(FILE *kallsyms, const char *kcore_path)
 {
-    struct dso *dso = create(kcore_path ?: "[kernel.kallsyms]", &(struct elf_file){0});
+    struct dso *dso = create(kcore_path ?: KERNEL_BINARY, &(struct elf_file){0});
 
     dso->is_kernel = true;
     if (kcore_path && !elf_file_open(&dso->file, kcore_path))
         read_headers(dso);
-    kallsyms_each(kallsyms, add_kernel_function, dso);
+    dso_read_kallsyms(dso, kallsyms);
     dso_finish_symbols(dso);
     return dso;
 }
@@ -133,6 +111,7 @@ void dso_close(struct dso *dso)
     elf_file_close(&dso->file);
     elf_file_close(&dso->debug_file);
     string_list_free(&dso->copied_names);
+    kernel_modules_free(&dso->modules);
     free(dso->segments.items);
     free(dso->symbols.items);
     free(dso->frames.items);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "src/symbols/elf_file.h"
+#include "src/symbols/kernel_modules.h"
 #include "src/symbols/symbol.h"
 
 #include <stdio.h>
@@ -34,6 +35,10 @@ struct dso {
 
     symbol_list symbols; /* by offset; the preferred name is the last of its aliases */
     symbol_list frames;  /* by offset: the functions of .eh_frame, which have no names */
+
+    /* The modules that a kernel's symbols describe, if its kallsyms tells. */
+    kernel_module_list modules;
+    bool lists_modules;
 
     /* The rest is private to src/symbols. */
     struct elf_file file;

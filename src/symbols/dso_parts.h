@@ -9,6 +9,7 @@ void dso_find_debug_file(struct dso *dso, const char *path, const char *symfs);
 /* These append to `dso->symbols` and `dso->frames`, in no order. */
 void dso_read_elf_symbols(struct dso *dso);
 void dso_read_eh_frame(struct dso *dso);
+void dso_read_kallsyms(struct dso *dso, FILE *kallsyms);
 
 /* symbol_table.c: sorts both lists, sizes the symbols and links the cold parts. */
 void dso_finish_symbols(struct dso *dso);

@@ -7,11 +7,10 @@
 /* "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
 static bool parse_line(char *line, struct kernel_symbol *symbol)
 {
-    const size_t length = strcspn(line, "\t\n");
-    const char *rest = line;
+    line[strcspn(line, "\n")] = '\0';
 
-    symbol->in_module = line[length] == '\t';
-    line[length] = '\0';
+    const char *rest = strsep(&line, "\t");
+    symbol->module = line ?: "";
     if (!number_scan_digits(&rest, 16, &symbol->address) || strlen(rest) < strlen(" T "))
         return false;
     symbol->type = rest[1];

@@ -12,7 +12,7 @@ struct kernel_symbol {
     uint64_t address;
     char type; /* as nm has it */
     const char *name;
-    bool in_module; /* or in other code that is not the kernel's image, such as BPF */
+    const char *module; /* as in "[ext4]" or "[bpf]"; empty for the kernel's image */
 };
 
 /* Calls `visit` for each symbol until that returns false. It closes `list`, which may be NULL. */

@@ -4,8 +4,8 @@
 #include "pmu/base/file.h"
 #include "pmu/base/text.h"
 #include "src/symbols/buildid_cache.h"
-#include "src/symbols/kallsyms.h"
 #include "src/symbols/vdso.h"
+#include "src/trace/kernel_symbols.h"
 #include "src/util/hashmap.h"
 
 #include <pthread.h>
@@ -37,31 +37,30 @@ struct binaries {
     HASHMAP_OF(struct opened_build) builds;
     ARRAY_OF(struct dso *) dsos;
     bool has_tried_kernel;
-    struct dso *kernel;
-    char *kallsyms; /* the source of its symbols, unless that is the recording's kcore_dir */
+    struct kernel_symbols kernel;
 };
 
 const struct binary_advice *binary_state_advice(enum binary_state state)
 {
     static const struct binary_advice advice[BINARY_STATE_COUNT] = {
-        [BINARY_VERIFIED] = {"verified", NULL, NULL},
-        [BINARY_UNVERIFIED] = {"unverified",
-                               "has no build ID in the recording, so it may be another build",
+        [BINARY_UNVERIFIED] = {"has no build ID in the recording, so it may be another build",
                                "Link it with -Wl,--build-id, and record to a file"},
-        [BINARY_MISSING] = {"missing", "is not on this machine",
+        [BINARY_MISSING] = {"is not on this machine",
                             "Decode where it was recorded, or bring the code with auxcap archive"},
         [BINARY_MISMATCHED] =
-            {"mismatched", "has changed since the recording",
+            {"has changed since the recording",
              "Put the recorded build in perf's cache: perf buildid-cache -a FILE"},
         [BINARY_AMBIGUOUS] =
-            {"ambiguous", "was the path of several files, which the recording does not tell apart",
+            {"was the path of several files, which the recording does not tell apart",
              "Record again with auxcap, or with perf record --buildid-mmap"},
-        [BINARY_GENERATED] = {"generated", "is JIT code, which no file holds",
-                              "Leave it out with --filter"},
-        [BINARY_UPROBES] = {"uprobes", "holds the instructions that uprobes displaced",
+        [BINARY_GENERATED] = {"is JIT code, which no file holds", "Leave it out with --filter"},
+        [BINARY_UPROBES] = {"holds the instructions that uprobes displaced",
                             "Record without uprobes"},
-        [BINARY_NO_KCORE] = {"no_kcore", "is kernel code, which the recording has no copy of",
+        [BINARY_NO_KCORE] = {"is kernel code, which the recording has no copy of",
                              "Record with --kcore, or trace only user space"},
+        [BINARY_UNLOADED_MODULE] =
+            {"was unloaded or replaced before its symbols were saved",
+             "Keep the module loaded until the recording has ended, and record without -N"},
     };
 
     return &advice[state];
@@ -96,23 +95,14 @@ void binaries_free(struct binaries *binaries)
         free(binaries->slots[i].path);
     array_each (dso, &binaries->dsos)
         dso_close(*dso);
-    dso_close(binaries->kernel);
+    kernel_symbols_close(&binaries->kernel);
     pthread_mutex_destroy(&binaries->lock);
     hashmap_free(&binaries->builds);
     free(binaries->dsos.items);
     free(binaries->slots);
     free(binaries->cache);
     free(binaries->kcore);
-    free(binaries->kallsyms);
     free(binaries);
-}
-
-/* A file of a build's entry in a cache, for the caller to free, or NULL. */
-static char *cache_path(const char *cache, const struct build_id *id, const char *name)
-{
-    AUTO_FREE char *entry = cache && id->size ? build_id_path(cache, id) : NULL;
-
-    return entry ? xasprintf("%s/%s", entry, name) : NULL;
 }
 
 /* Takes over `path`, which may be NULL. True if the file there will do. */
@@ -144,8 +134,8 @@ static bool try_caches(const struct binaries *binaries, const struct binary *bin
 {
     const char *archived = binaries->recording->input.archived_code;
 
-    return try_path(slot, binary, cache_path(archived, &binary->id, name)) ||
-           try_path(slot, binary, cache_path(binaries->cache, &binary->id, name));
+    return try_path(slot, binary, buildid_cache_path(archived, &binary->id, name)) ||
+           try_path(slot, binary, buildid_cache_path(binaries->cache, &binary->id, name));
 }
 
 /* The user vouches for a file without a build ID, which may be a copy that still has its symbols.
@@ -173,25 +163,14 @@ static void locate_file(const struct binaries *binaries, const struct binary *bi
         return;
 
     /* An archive comes first, because it also has the separate debug file. */
-    if (try_path(slot, binary, cache_path(archived, &binary->id, CACHED_ELF)))
+    if (try_path(slot, binary, buildid_cache_path(archived, &binary->id, CACHED_ELF)))
         return;
 
     /* With --symfs, this machine's file of that name is used only if its build ID matches. */
     if (has_path && (binary->id.size || !binaries->symfs) &&
         try_path(slot, binary, xstrdup(binary->path)))
         return;
-    try_path(slot, binary, cache_path(binaries->cache, &binary->id, CACHED_ELF));
-}
-
-/* The kernel's image, which the modules' mappings lie beside. NULL if it is not mapped. */
-static const struct mapping *kernel_text(const struct recording *recording)
-{
-    array_each (mapping, &recording->sideband.maps.mappings) {
-        if (mapping->binary->kind == BINARY_KERNEL &&
-            startswith(mapping->binary->path, KERNEL_BINARY))
-            return mapping;
-    }
-    return NULL;
+    try_path(slot, binary, buildid_cache_path(binaries->cache, &binary->id, CACHED_ELF));
 }
 
 /* Without a build ID, the kernel's release and architecture stand in for the vdso's path. */
@@ -234,64 +213,15 @@ static void locate(const struct binaries *binaries, const struct binary *binary,
     }
 }
 
-static FILE *open_regular(const char *path)
-{
-    return path && file_is_regular(path) ? fopen(path, "re") : NULL;
-}
-
-/* A list of symbols will do if the kernel lay where it lay in the recording. */
-static void try_kallsyms(struct binaries *binaries, const struct mapping *text, const char *path)
-{
-    const char *anchor = startswith(text->binary->path, KERNEL_BINARY);
-    struct dso *dso = dso_open_kernel(open_regular(path), NULL);
-
-    array_each (symbol, &dso->symbols) {
-        if (symbol->offset == text->offset && streq(symbol->name, anchor)) {
-            binaries->kernel = dso;
-            binaries->kallsyms = xstrdup(path);
-            return;
-        }
-    }
-    dso_close(dso);
-}
-
-static uint64_t kernel_layout(const struct recording *recording)
-{
-    uint64_t layout = 0;
-
-    array_each (mapping, &recording->sideband.maps.mappings) {
-        if (mapping->binary->kind == BINARY_KERNEL)
-            layout += buildid_cache_layout_term(mapping->start);
-    }
-    return layout;
-}
-
 static void open_kernel(struct binaries *binaries)
 {
-    const struct recording *recording = binaries->recording;
-    const struct mapping *text = kernel_text(recording);
-
     binaries->has_tried_kernel = true;
-    if (recording->input.kallsyms || binaries->kcore)
-        binaries->kernel =
-            dso_open_kernel(open_regular(recording->input.kallsyms), binaries->kcore);
-    if (binaries->kernel || !text)
-        return;
-
-    const struct build_id *id = &text->binary->id;
-    const struct build_id running = build_id_of_running_kernel();
-    AUTO_FREE char *of_this_layout = buildid_cache_kallsyms_name(kernel_layout(recording));
-    char *paths[] = {
-        cache_path(recording->input.archived_code, id, CACHED_KALLSYMS),
-        cache_path(binaries->cache, id, of_this_layout),
-        build_id_matches(&running, id) ? xstrdup(KALLSYMS_PATH) : NULL,
-        cache_path(binaries->cache, id, CACHED_KALLSYMS),
-        cache_path(binaries->cache, id, CACHED_OLD_KALLSYMS),
-    };
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        if (!binaries->kernel && paths[i])
-            try_kallsyms(binaries, text, paths[i]);
-        free(paths[i]);
+    binaries->kernel = kernel_symbols_open(binaries->recording, binaries->cache, binaries->kcore);
+    array_each (mapping, &binaries->recording->sideband.maps.mappings) {
+        if (mapping->binary->kind == BINARY_KERNEL &&
+            !kernel_symbols_describe(&binaries->kernel, mapping))
+            binaries->slots[mapping->binary->index] =
+                (struct slot){true, true, .code.state = BINARY_UNLOADED_MODULE};
     }
 }
 
@@ -329,9 +259,7 @@ static void open_slot(struct binaries *binaries, const struct binary *binary, st
 
     slot->is_opened = true;
     if (binary->kind == BINARY_KERNEL) {
-        if (!binaries->has_tried_kernel)
-            open_kernel(binaries);
-        code->dso = binaries->kernel;
+        code->dso = binaries->kernel.dso;
         if (!code->dso || !code->dso->segments.count)
             code->state = BINARY_NO_KCORE;
     } else if (code->state == BINARY_VERIFIED || code->state == BINARY_UNVERIFIED) {
@@ -347,6 +275,8 @@ static struct binary_code look_up(struct binaries *binaries, const struct binary
     struct slot *slot = &binaries->slots[binary->index];
 
     pthread_mutex_lock(&binaries->lock);
+    if (opens && binary->kind == BINARY_KERNEL && !binaries->has_tried_kernel)
+        open_kernel(binaries);
     if (!slot->is_located)
         locate(binaries, binary, slot);
     if (opens && !slot->is_opened)
@@ -372,7 +302,7 @@ const char *binaries_file_path(struct binaries *binaries, const struct binary *b
     const bool is_kernel = binary->kind == BINARY_KERNEL;
 
     look_up(binaries, binary, is_kernel);
-    return is_kernel ? binaries->kallsyms : binaries->slots[binary->index].path;
+    return is_kernel ? binaries->kernel.path : binaries->slots[binary->index].path;
 }
 
 const char *binaries_find_changed(struct binaries *binaries)

@@ -20,6 +20,7 @@ enum binary_state {
     BINARY_GENERATED,  /* JIT or other anonymous code */
     BINARY_UPROBES,    /* the page where the kernel runs an instruction that a uprobe displaced */
     BINARY_NO_KCORE,   /* kernel code without --kcore. There may be a dso that has only functions */
+    BINARY_UNLOADED_MODULE, /* the kernel's symbols are from a time without this module */
     BINARY_STATE_COUNT,
 };
 
@@ -43,7 +44,7 @@ void binaries_free(struct binaries *binaries);
 /* This takes a lock, so keep the result. */
 struct binary_code binaries_get(struct binaries *binaries, const struct binary *binary);
 
-/* The same state, without reading any symbols. */
+/* The same state, without reading any symbols. A module's state can change when they are read. */
 enum binary_state binaries_check(struct binaries *binaries, const struct binary *binary);
 
 /*
@@ -57,7 +58,6 @@ const char *binaries_find_changed(struct binaries *binaries);
 
 /* For a message such as "PATH PROBLEM. REMEDY". Both are NULL for BINARY_VERIFIED. */
 struct binary_advice {
-    const char *key; /* the state's name in JSON */
     const char *problem;
     const char *remedy;
 };

@@ -43,8 +43,9 @@ static enum binary_kind kind_of(const char *path)
 const struct binary *binary_table_add(struct binary_table *table, const struct mmap_record *mmap)
 {
     AUTO_FREE char *path = cursor_text(mmap->path);
-    char compat_vdso[] = COMPAT_VDSO;
-    struct binary wanted = {.path = path,
+    char compat_vdso[] = COMPAT_VDSO, kernel[] = KERNEL_BINARY;
+    const char *anchor = mmap->pid == -1 ? startswith(path, KERNEL_BINARY) : NULL;
+    struct binary wanted = {.path = anchor ? kernel : path,
                             .id = mmap->build_id,
                             .kind = mmap->pid == -1 ? BINARY_KERNEL : kind_of(path),
                             .index = (uint32_t)table->list.count};
@@ -63,8 +64,9 @@ const struct binary *binary_table_add(struct binary_table *table, const struct m
     struct binary *binary = xcalloc(1, sizeof *binary);
     *binary = wanted;
     binary->path = xstrdup(wanted.path);
+    binary->anchor = anchor ? xstrdup(anchor) : NULL;
     *array_push(&table->list) = binary;
-    table->bytes += sizeof *binary + strlen(binary->path);
+    table->bytes += sizeof *binary + strlen(path);
     tsearch(binary, &table->tree, compare_binaries);
     return binary;
 }
@@ -83,9 +85,6 @@ static int compare_claims(const void *left, const void *right)
 
 static const char *name_in_header(const struct binary *binary, const char *arch)
 {
-    /* The kernel's mapping has a symbol's name at the end, as in "[kernel.kallsyms]_text". */
-    if (binary->kind == BINARY_KERNEL && startswith(binary->path, KERNEL_BINARY))
-        return KERNEL_BINARY;
     if (binary->kind == BINARY_VDSO && !strstr(arch ?: "", "64"))
         return "[vdso]";
     return binary->path;
@@ -154,6 +153,7 @@ void binary_table_free(struct binary_table *table)
     tdestroy(table->tree, keep_binary);
     array_each (binary, &table->list) {
         free((*binary)->path);
+        free((*binary)->anchor);
         free(*binary);
     }
     free(table->list.items);

@@ -14,7 +14,8 @@ enum binary_kind {
 };
 
 struct binary {
-    char *path; /* as the record has it, so it is untrusted */
+    char *path;   /* as the record has it, so it is untrusted */
+    char *anchor; /* only for the kernel's image: the symbol at its mapping's offset, as "_text" */
     struct build_id id;
     enum binary_kind kind;
     uint32_t index;       /* in binary_table.list */

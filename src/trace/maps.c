@@ -224,6 +224,36 @@ static void find_changes(struct maps *maps)
     array_sort(&maps->changes, compare_moments);
 }
 
+static int compare_starts(const void *left, const void *right)
+{
+    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/*
+ * A module's size includes its data. From Linux 6.4 the data lies elsewhere, so the module's
+ * mapping can cover the code of the next modules.
+ */
+static void end_modules_at_next_module(struct maps *maps)
+{
+    word_list starts = {0};
+
+    array_each (mapping, &maps->mappings) {
+        if (mapping->image == KERNEL_IMAGE)
+            *array_push(&starts) = mapping->start;
+    }
+    array_sort(&starts, compare_starts);
+    array_each (mapping, &maps->mappings) {
+        const size_t next =
+            mapping->image == KERNEL_IMAGE
+                ? array_lower_bound(&starts, &(uint64_t){mapping->start + 1}, compare_starts)
+                : starts.count;
+
+        if (next < starts.count)
+            mapping->size = MIN(mapping->size, starts.items[next] - mapping->start);
+    }
+    free(starts.items);
+}
+
 void maps_finish(struct maps *maps, const struct metadata *metadata)
 {
     current_image_table current = {0};
@@ -239,6 +269,7 @@ void maps_finish(struct maps *maps, const struct metadata *metadata)
     maps->events.items = NULL;
     maps->events.count = 0;
     array_sort(&maps->image_starts, compare_moments);
+    end_modules_at_next_module(maps);
     find_changes(maps);
     mapping_tree_build(&maps->tree, &maps->mappings);
 }

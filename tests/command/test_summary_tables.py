@@ -183,6 +183,25 @@ class Symbols(TablesCase):
         )
         self.assertIn(" sched\\x1bule+0x23 (kernel)\n", self.auxcap("summary", "folder").stdout)
 
+    def test_a_modules_size_may_cover_the_next_module(self):
+        kernel, first, second = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000, 0xFFFFFFFFC0004000
+        builder = perfdata.Builder(None, [])
+        builder.map("[kernel.kallsyms]_text", kernel, 1 << 20, pid=-1)
+        builder.map("[second]", second, 0x2000, pid=-1)
+        builder.map("[first]", first, 0x10000, pid=-1)
+        for address in [second + 1] * 3 + [first + 1] * 2 + [kernel + 1]:
+            builder.sample(address)
+        self.write("folder/data", builder.as_file())
+        self.write(
+            "folder/kcore_dir/kallsyms",
+            f"{kernel:x} T start\n{first:x} t one\t[first]\n{second:x} t two\t[second]\n",
+        )
+        rows = self.json("report", "folder")["functions"]
+        self.assertEqual(
+            [(row["symbol"], row["file"]) for row in rows],
+            [("two", "[second]"), ("one", "[first]"), ("start", "[kernel.kallsyms]")],
+        )
+
 
 class Samples(TablesCase):
     def test_counts_and_functions(self):

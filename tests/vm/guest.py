@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tarfile
 
+from support import elf
 from support.case import BUILD, TOP
 
 HERE = TOP / "tests/vm"
@@ -117,6 +118,14 @@ class Guest:
         for number, path in enumerate(paths + [models]):
             data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
             (self.root / f"modules/{number}.ko").write_bytes(data)
+        self.install_spinners(models.with_name("spinner.ko"))
+
+    def install_spinners(self, path):
+        """Two builds of one module, which differ in a function's name and in their build IDs."""
+        old, build_id = path.read_bytes(), elf.build_id(path)
+        new = old.replace(b"old_loop", b"new_loop").replace(build_id, build_id[::-1])
+        (self.root / "old_spinner.ko").write_bytes(old)
+        (self.root / "new_spinner.ko").write_bytes(new)
 
     def make_initramfs(self, scripts):
         shutil.rmtree(self.root, ignore_errors=True)

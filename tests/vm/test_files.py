@@ -1,41 +1,11 @@
-"""What a recording says about its kernel and its machine, and moving it to another machine."""
-import lzma
+"""What a recording says about its machine, and moving it to another machine."""
 import re
 import struct
 
-from support import elf, perfdata
+from support import perfdata
 from support.annotations import Annotations
-from support.case import ALL_PERFS, BUILD, TOP
+from support.case import BUILD
 from vm.scenario import ARM_KERNEL, X86_KERNELS, on_kernels, script
-
-MODULE = "kernel/drivers/block/virtio-blk.ko"
-
-
-@on_kernels(X86_KERNELS[1])
-class Modules:
-    @script(
-        f"""
-        mkdir -p /lib/modules/$(uname -r)
-        echo '{MODULE}: kernel/virtio.ko' >/lib/modules/$(uname -r)/modules.dep
-        auxcap record -q -e cpu-clock -o - -- true >piped
-        auxcap record -q -e cpu-clock -- true
-        rm -r /lib/modules/$(uname -r)
-        uname -r
-    """
-    )
-    def test_paths_and_build_ids(self):
-        (source,) = (TOP / ".cache/kernels" / self.kernel).rglob("virtio_blk.ko*")
-        content = source.read_bytes()
-        module = self.write(
-            "module", lzma.decompress(content) if source.suffix == ".xz" else content
-        )
-        path, build_id = f"/lib/modules/{self.stdout.strip()}/{MODULE}", elf.build_id(module)
-        mapped = [r.body[32:].split(b"\0")[0].decode() for r in self.file.of_type(perfdata.MMAP)]
-        self.assertLessEqual({path, "[fake_trace]"}, set(mapped))
-        self.assertLessEqual(set(mapped[1:]), set(dict(self.file.listed_ids())))
-        self.assertIn(build_id + bytes([20]), (self.folder / "piped").read_bytes())
-        for perf in self.perfs(*ALL_PERFS):
-            self.assertIn(f"{build_id.hex()} {path}", perf("buildid-list", "-fi", self.path).stdout)
 
 
 @on_kernels(ARM_KERNEL)

@@ -176,7 +176,10 @@ static int cache_kallsyms(const struct kernel_code *kernel)
     if (!file)
         return errno;
 
-    const int error = buildid_cache_add_kallsyms(&kernel->id, kernel->layout, fileno(file));
+    kernel_module_list modules = kernel_modules_read(privileges_fopen(MODULES_PATH));
+    const int error =
+        buildid_cache_add_kallsyms(&kernel->id, kernel->text_start, &modules, fileno(file));
+    kernel_modules_free(&modules);
     fclose(file);
     return error;
 }
@@ -193,7 +196,7 @@ void mapped_files_finish_cache(struct mapped_files *files, const struct kernel_c
     files->cacher = NULL;
     if (!error && files->has_vdso)
         error = buildid_cache_add_vdso(&vdso.id, vdso.image, vdso.size);
-    if (!error && kernel->id.size && kernel->has_maps)
+    if (!error && kernel->id.size && kernel->text_start)
         error = cache_kallsyms(kernel);
 
     /* A user without a writable home directory has no cache, which is not an error. */

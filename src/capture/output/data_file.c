@@ -5,6 +5,7 @@
 #include "pmu/base/text.h"
 #include "src/capture/output/earlier_parts.h"
 #include "src/capture/output/kcore.h"
+#include "src/capture/output/module_changes.h"
 #include "src/capture/output/rescue.h"
 
 #include <errno.h>
@@ -250,6 +251,23 @@ static void store_gaps(struct data_file *file)
     known_gaps_forget_ended(&file->gaps);
 }
 
+/* perf ignores a kcore_dir if the recording maps a module that kcore_dir lacks. */
+static void store_module_changes(struct data_file *file)
+{
+    const struct plan *plan = file->spec.plan;
+    struct module_changes changes = module_changes_since(&file->header.kernel.modules);
+    struct buffer records = {0};
+
+    if (plan->options->kcore.on) {
+        kcore_mark_replaced(&file->output, &changes.replaced, file->problems);
+    } else if (changes.added.count) {
+        synth_kernel_put_modules(&records, &changes.added, plan_sample_id_type(plan));
+        writer_append(file->writer, span_of(&records));
+    }
+    buffer_free(&records);
+    module_changes_free(&changes);
+}
+
 /* A shell's "> FILE" or cp(1) keeps the inode, and destroys what had been written. */
 static bool was_overwritten(const struct data_file *file)
 {
@@ -355,6 +373,8 @@ void data_file_finish(struct data_file *file, struct recording_end end)
 
     if (!file->writer)
         return;
+    if (file->header.kernel.text_start)
+        store_module_changes(file);
     store_gaps(file);
     mapped_files_put_section(&file->files, &file->header.kernel,
                              &file->header.sections.bodies[FEATURE_BUILD_ID]);

@@ -198,7 +198,7 @@ static void put_first_records(struct recording_header *header, const struct head
         put_trace_info(header, plan, clock);
     if (plan_covers_kernel(plan))
         header->kernel = synth_kernel_put_records(records, plan_sample_id_type(plan));
-    if (plan_covers_kernel(plan) && !header->kernel.has_maps)
+    if (plan_covers_kernel(plan) && !header->kernel.text_start)
         problem_warning(problems, NO_LOCATION, NULL,
                         "kernel addresses are hidden, so kernel code will have no symbols. Reading "
                         "the addresses needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
@@ -224,6 +224,6 @@ void header_free(struct recording_header *header)
     free(header->events.items);
     feature_sections_free(&header->sections);
     buffer_free(&header->first_records);
-    buffer_free(&header->kernel.build_ids);
+    kernel_code_free(&header->kernel);
     free(header->info.items);
 }

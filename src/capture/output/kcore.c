@@ -33,7 +33,7 @@ static bool note_symbol(void *context, const struct kernel_symbol *symbol)
 {
     struct code_ranges *ranges = context;
 
-    if (symbol->in_module && kallsyms_is_kernel_code(symbol))
+    if (*symbol->module && kallsyms_is_kernel_code(symbol))
         *array_push(&ranges->all) = (struct range){
             symbol->address & ~(PAGE - 1), round_up(symbol->address, PAGE) + FUNCTION_SIZE_LIMIT};
     else if (streq(symbol->name, "_stext"))
@@ -141,10 +141,26 @@ static int copy_text(int from, int to)
     return file_copy(from, to, FILE_TO_THE_END);
 }
 
+static int append_modules(int kallsyms, const kernel_module_list *modules)
+{
+    AUTO_FREE char *lines = kernel_modules_write_symbols(modules);
+
+    return file_write_all(kallsyms, lines, strlen(lines));
+}
+
+static int copy_kallsyms(int from, int to)
+{
+    kernel_module_list modules = kernel_modules_read(privileges_fopen(MODULES_PATH));
+    const int error = copy_text(from, to) ?: append_modules(to, &modules);
+
+    kernel_modules_free(&modules);
+    return error;
+}
+
 static const struct part {
     const char *name;
     int (*copy)(int from, int to);
-} parts[] = {{"kallsyms", copy_text}, {"modules", copy_text}, {"kcore", copy_code}};
+} parts[] = {{"kallsyms", copy_kallsyms}, {"modules", copy_text}, {"kcore", copy_code}};
 
 static int save_part(struct output_file *output, const struct part *part)
 {
@@ -175,4 +191,22 @@ bool kcore_save(struct output_file *output, struct problems *problems)
                                 part->name, strerror(error));
     }
     return true;
+}
+
+void kcore_mark_replaced(const struct output_file *output, const kernel_module_list *modules,
+                         struct problems *problems)
+{
+    if (!modules->count)
+        return;
+
+    AUTO_FREE char *path = xasprintf("%s/kcore_dir/kallsyms", output->directory);
+    const int fd = open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    const int error = fd < 0 ? errno : append_modules(fd, modules);
+    if (fd >= 0)
+        close(fd);
+    if (error)
+        problem_warning(problems, NO_LOCATION, NULL,
+                        "the module %s was replaced during the recording, and %s cannot store "
+                        "that: %s. Do not trust the calls that are shown in that module",
+                        modules->items[0].name, path, strerror(error));
 }

@@ -5,8 +5,7 @@
 #include "pmu/base/number.h"
 #include "pmu/base/text.h"
 #include "src/os/privilege.h"
-#include "src/symbols/buildid_cache.h"
-#include "src/symbols/kallsyms.h"
+#include "src/symbols/build_id.h"
 
 #include <sys/utsname.h>
 
@@ -16,15 +15,6 @@ struct kernel_map {
     uint64_t size;
     uint64_t offset;
 };
-
-struct module {
-    char *name;
-    char *path; /* NULL if the module's file is unknown */
-    uint64_t start;
-    uint64_t size;
-};
-
-typedef ARRAY_OF(struct module) module_list;
 
 static void put_map(struct buffer *records, uint64_t sample_type, struct kernel_map map)
 {
@@ -54,38 +44,14 @@ static bool find_kernel_text(void *context, const struct kernel_symbol *symbol)
     return !map->size && (!map->name || map->start);
 }
 
-static int compare_names(const void *left, const void *right)
+static int compare_with_name(const void *module, const void *name)
 {
-    return strcmp(((const struct module *)left)->name, ((const struct module *)right)->name);
-}
-
-/* A line has the name, the size, three other words, and the address. The list is sorted. */
-static module_list read_modules(void)
-{
-    FILE *file = privileges_fopen("/proc/modules");
-    AUTO_FREE char *line = NULL;
-    module_list modules = {0};
-    size_t capacity = 0;
-
-    if (!file)
-        return modules;
-    while (getline(&line, &capacity, file) > 0) {
-        const char *words[6];
-        uint64_t start, size;
-        char *rest = line;
-
-        for (size_t i = 0; i < COUNT_OF(words); i++)
-            words[i] = strsep(&rest, " \n") ?: "";
-        if (number_parse(words[1], &size) && number_parse_hex(words[5], &start) && start)
-            *array_push(&modules) = (struct module){xstrdup(words[0]), NULL, start, size};
-    }
-    fclose(file);
-    array_sort(&modules, compare_names);
-    return modules;
+    return strcmp(((const struct kernel_module *)module)->name, name);
 }
 
 /* The kernel calls the module of "kernel/sound/snd-pcm.ko.xz" snd_pcm. */
-static struct module *module_of_file(const module_list *modules, const char *path)
+static const struct kernel_module *module_of_file(const kernel_module_list *modules,
+                                                  const char *path)
 {
     const char *file_name = file_base_name(path);
     const char *suffix = strstr(file_name, ".ko");
@@ -93,11 +59,11 @@ static struct module *module_of_file(const module_list *modules, const char *pat
 
     for (char *dash = name; (dash = strchr(dash, '-'));)
         *dash = '_';
-    return array_find(modules, &(struct module){.name = name}, compare_names);
+    return array_find(modules, name, compare_with_name);
 }
 
 /* Each line of modules.dep starts with the file that modprobe loads, and a colon. */
-static void find_module_files(const module_list *modules)
+static void find_module_files(const kernel_module_list *modules, char **paths)
 {
     struct utsname names;
 
@@ -109,29 +75,26 @@ static void find_module_files(const module_list *modules)
     AUTO_FREE char *index = file_read(index_path, 64 * MIB, NULL);
     for (char *rest = index, *line; rest && (line = text_next_line(&rest));) {
         const char *path = strsep(&line, ":");
-        struct module *module = module_of_file(modules, path);
+        const struct kernel_module *module = module_of_file(modules, path);
 
-        if (module && !module->path)
-            module->path = xasprintf("%s%s", *path == '/' ? "" : folder, path);
+        if (module && !paths[module - modules->items])
+            paths[module - modules->items] = xasprintf("%s%s", *path == '/' ? "" : folder, path);
     }
 }
 
-static void add_modules(struct kernel_code *kernel, struct buffer *maps, uint64_t sample_type)
+static void put_modules(const kernel_module_list *modules, struct buffer *build_ids,
+                        struct buffer *maps, uint64_t sample_type)
 {
-    module_list modules = read_modules();
+    AUTO_FREE char **paths = xcalloc(modules->count + 1, sizeof(char *));
 
-    find_module_files(&modules);
-    array_each (module, &modules) {
-        AUTO_FREE char *path = module->path ?: xasprintf("[%s]", module->name);
-        const struct build_id id = build_id_of_loaded_module(module->name);
+    find_module_files(modules, paths);
+    array_each (module, modules) {
+        AUTO_FREE char *path = paths[module - modules->items] ?: xasprintf("[%s]", module->name);
 
-        if (id.size)
-            record_put_build_id(&kernel->build_ids, PERF_RECORD_MISC_KERNEL, path, &id);
+        if (module->id.size)
+            record_put_build_id(build_ids, PERF_RECORD_MISC_KERNEL, path, &module->id);
         put_map(maps, sample_type, (struct kernel_map){path, module->start, module->size, 0});
-        kernel->layout += buildid_cache_layout_term(module->start);
-        free(module->name);
     }
-    free(modules.items);
 }
 
 /*
@@ -147,14 +110,26 @@ struct kernel_code synth_kernel_put_records(struct buffer *records, uint64_t sam
     if (kernel.id.size)
         record_put_build_id(&kernel.build_ids, PERF_RECORD_MISC_KERNEL, KERNEL_BINARY, &kernel.id);
     kallsyms_each(privileges_fopen(KALLSYMS_PATH), find_kernel_text, &text);
-    kernel.has_maps = text.start && text.size;
-    if (kernel.has_maps) {
+    if (text.start && text.size) {
+        kernel.text_start = text.start;
+        kernel.modules = kernel_modules_read(privileges_fopen(MODULES_PATH));
         put_map(&maps, sample_type, text);
-        kernel.layout = buildid_cache_layout_term(text.start);
-        add_modules(&kernel, &maps, sample_type);
+        put_modules(&kernel.modules, &kernel.build_ids, &maps, sample_type);
     }
     buffer_put(records, kernel.build_ids.bytes, kernel.build_ids.size);
     buffer_put(records, maps.bytes, maps.size);
     buffer_free(&maps);
     return kernel;
+}
+
+void kernel_code_free(struct kernel_code *kernel)
+{
+    buffer_free(&kernel->build_ids);
+    kernel_modules_free(&kernel->modules);
+}
+
+void synth_kernel_put_modules(struct buffer *records, const kernel_module_list *modules,
+                              uint64_t sample_type)
+{
+    put_modules(modules, records, records, sample_type);
 }

@@ -163,12 +163,25 @@ static bool pack_verified(struct packer *packer, const struct binary *binary)
     return true;
 }
 
+/* A copy from the cache already says which modules it describes. */
+static char *read_kallsyms(const char *path)
+{
+    char *symbols = path ? file_read(path, KALLSYMS_LIMIT, NULL) : NULL;
+
+    if (symbols && streq(path, KALLSYMS_PATH)) {
+        kernel_module_list modules = kernel_modules_read(fopen(MODULES_PATH, "re"));
+        AUTO_FREE char *lines = kernel_modules_write_symbols(&modules);
+
+        text_append(&symbols, "%s", lines);
+        kernel_modules_free(&modules);
+    }
+    return symbols;
+}
+
 /* perf looks for kallsyms under the kernel's name, and auxcap follows the link. */
 static bool pack_kallsyms(const struct packer *packer, const struct binary *kernel)
 {
-    const char *source = binaries_file_path(packer->binaries, kernel);
-    size_t size;
-    AUTO_FREE char *symbols = source ? file_read(source, KALLSYMS_LIMIT, &size) : NULL;
+    AUTO_FREE char *symbols = read_kallsyms(binaries_file_path(packer->binaries, kernel));
 
     if (!symbols)
         return false;
@@ -177,7 +190,7 @@ static bool pack_kallsyms(const struct packer *packer, const struct binary *kern
     AUTO_FREE char *path = xasprintf("%s/" KERNEL_BINARY "/%s/" CACHED_KALLSYMS, packer->cache, id);
     AUTO_FREE char *link = build_id_path(packer->cache, &kernel->id);
     AUTO_FREE char *target = xasprintf("../../" KERNEL_BINARY "/%s", id);
-    pack_bytes(packer, path, KERNEL_BINARY, symbols, size);
+    pack_bytes(packer, path, KERNEL_BINARY, symbols, strlen(symbols));
     tar_add_link(packer->tar, link, target);
     return true;
 }
@@ -201,7 +214,7 @@ static void pack_kernel(struct packer *packer, const struct binary *kernel)
 static bool pack_binary(struct packer *packer, const struct binary *binary)
 {
     if (binary->kind == BINARY_KERNEL) {
-        if (startswith(binary->path, KERNEL_BINARY) && !packer->has_seen_kernel)
+        if (binary->anchor && !packer->has_seen_kernel)
             pack_kernel(packer, binary);
         return true;
     }

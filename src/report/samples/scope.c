@@ -128,6 +128,8 @@ static char *explain_missing(struct binaries *binaries, const struct binary *bin
 {
     if (!binary)
         return xstrdup("no MMAP record covers these addresses");
+    if (binaries_check(binaries, binary) == BINARY_UNLOADED_MODULE)
+        return binary_explain(binaries, binary);
     if (binary->kind == BINARY_KERNEL)
         return xasprintf("this machine has no symbols for the recording's %s. Bring them with "
                          "\"auxcap archive\"",

@@ -60,7 +60,7 @@ static const char *file_name(const struct binary *binary)
 {
     const char *slash = strrchr(binary->path, '/');
 
-    if (startswith(binary->path, KERNEL_BINARY))
+    if (binary->anchor)
         return "kernel";
     return slash && !startswith(binary->path, "//") ? slash + 1 : binary->path;
 }

@@ -1,0 +1,14 @@
+/* The kernel reports no mappings of modules, so the recorder compares /proc/modules at the end. */
+#pragma once
+
+#include "src/symbols/kernel_modules.h"
+
+/* The time of a change is not known, so a module that replaced another module is in neither list.
+ */
+struct module_changes {
+    kernel_module_list added;    /* loaded at addresses that were free */
+    kernel_module_list replaced; /* unloaded, and another module has their addresses */
+};
+
+struct module_changes module_changes_since(const kernel_module_list *before);
+void module_changes_free(struct module_changes *changes);
