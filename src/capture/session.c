@@ -256,6 +256,18 @@ static struct recording_end end_of_command(const struct session *session)
     return end;
 }
 
+static bool may_be_paused(const struct session *session)
+{
+    const struct plan *plan = session->plan;
+    bool can_pause = session->status.disabled || plan->options->pause_on.text;
+
+    array_each (event, &plan->events)
+        can_pause |= event->config.aux_action != 0;
+    array_each (filter, &plan->filters)
+        can_pause |= filter->kind != FILTER_RANGE;
+    return can_pause;
+}
+
 /* The source has stopped. */
 static void end(struct session *session)
 {
@@ -264,6 +276,7 @@ static void end(struct session *session)
     signals_collect(session->signals);
     if (!session->stop_is_ours)
         session->end = end_of_command(session);
+    session->end.may_be_paused = may_be_paused(session);
     if (plan->context.mode == MODE_SNAPSHOT && !session->file->failed)
         snapshots_end(session, plan->target.ids.count && !session->attached.running.count);
     if (session->snapshots.trigger.has_lost_hits)

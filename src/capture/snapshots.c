@@ -5,6 +5,8 @@
 #include "src/capture/session.h"
 #include "src/util/clock.h"
 
+#include <sys/param.h>
+
 /* The longest wait for other slow calls to end. The rings are being overwritten meanwhile. */
 #define GATHER_TIME MILLISECOND
 /* How long a snapshot stays open: for a crash that follows, and for calls that it interrupted. */
@@ -60,12 +62,17 @@ static void store_fired_calls(struct session *session)
 static void store_call_counts(const struct session *session)
 {
     const struct trigger *trigger = &session->snapshots.trigger;
+    const uint64_t now = session->source->now(session->source_context);
+    const size_t unreturned =
+        trigger_count_calls_since(trigger, now - MIN(now, trigger->min_duration_ns));
     const struct watched_function watched = {
         .function = watched_name(session->plan),
         .threshold = trigger->min_duration_ns,
         .calls = trigger->call_count,
         .fired = trigger->fired_count,
         .slowest = trigger->slowest_ns,
+        .unreturned = unreturned,
+        .longest_unreturned = unreturned ? now - trigger->calls.items[0].time : 0,
         .missed_calls = trigger->has_lost_hits || trigger->has_missed_exec,
     };
     struct buffer record = {0};
@@ -165,12 +172,13 @@ static bool awaits_other_calls(struct snapshots *snapshots)
     if (!snapshots->gather_until_ns)
         snapshots->gather_until_ns = now_ns + GATHER_TIME;
     return now_ns < snapshots->gather_until_ns &&
-           trigger_has_call_since(trigger, trigger->fired.items[0].time - trigger->min_duration_ns);
+           trigger_count_calls_since(trigger,
+                                     trigger->fired.items[0].time - trigger->min_duration_ns);
 }
 
 static uint64_t closing_ns(const struct snapshots *snapshots)
 {
-    const bool has_call = trigger_has_call_since(&snapshots->trigger, snapshots->resumed_at);
+    const bool has_call = trigger_count_calls_since(&snapshots->trigger, snapshots->resumed_at);
 
     return snapshots->opened_ns + (has_call ? MOST_OPEN_TIME : LEAST_OPEN_TIME);
 }

@@ -119,9 +119,13 @@ void trigger_forget_calls(struct trigger *trigger)
     trigger->calls.count = 0;
 }
 
-bool trigger_has_call_since(const struct trigger *trigger, uint64_t time)
+size_t trigger_count_calls_since(const struct trigger *trigger, uint64_t time)
 {
-    return trigger->calls.count && trigger->calls.items[0].time <= time;
+    size_t count = 0;
+
+    while (count < trigger->calls.count && trigger->calls.items[count].time <= time)
+        count++;
+    return count;
 }
 
 void trigger_free(struct trigger *trigger)

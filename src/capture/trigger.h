@@ -63,6 +63,6 @@ void trigger_note_lost_hits(struct trigger *trigger, uint64_t time);
 /* For when the probes are disabled, and so will miss the exits of the open calls. */
 void trigger_forget_calls(struct trigger *trigger);
 
-/* Whether a call that began at or before `time` has not returned yet. */
-bool trigger_has_call_since(const struct trigger *trigger, uint64_t time);
+/* How many calls that began at or before `time` have not returned yet. */
+size_t trigger_count_calls_since(const struct trigger *trigger, uint64_t time);
 void trigger_free(struct trigger *trigger);

@@ -2,10 +2,12 @@
 #include "src/flow/call_stack.h"
 
 #include "src/flow/frames_inline.h"
+#include "src/flow/unwind.h"
 
 enum {
-    TAIL_CALL_LIMIT = 4, /* frames; an interpreter's handlers jump to each other for ever */
-    RETURN_SEARCH = 64,  /* frames whose return addresses are compared */
+    TAIL_CALL_LIMIT = 32,         /* frames */
+    INDIRECT_TAIL_CALL_LIMIT = 4, /* an interpreter's handlers jump to each other for ever */
+    RETURN_SEARCH = 64,           /* frames whose return addresses are compared */
 
     /* In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
      */
@@ -14,7 +16,8 @@ enum {
 
 static inline bool is_stub(const struct flow_function *function)
 {
-    return function->role == ROLE_STUB || function->role == ROLE_PLT_HEADER;
+    return function->role == ROLE_STUB || function->role == ROLE_RETURN_THUNK ||
+           function->role == ROLE_PLT_HEADER;
 }
 
 static inline bool is_filtered(const struct call_stack *stack)
@@ -65,7 +68,7 @@ static void drop_all(struct frames *frames, const struct flow_event *cause)
 }
 
 /* Pushes the callers that later returns will reveal. Returns where the innermost goes on. */
-static uint64_t push_callers(struct call_stack *stack)
+static uint64_t push_callers(struct call_stack *stack, const struct flow_event *event)
 {
     const struct call_stack_setup *setup = stack->setup;
     uint64_t return_address = 0;
@@ -73,8 +76,9 @@ static uint64_t push_callers(struct call_stack *stack)
     if (!setup->get_callers || stack->is_new_thread || is_filtered(stack))
         return 0;
 
-    const caller_list callers =
-        caller_table_find(setup->get_callers(setup->context), &stack->start);
+    const caller_list callers = coroutines_find_callers(
+        &stack->coroutines, event,
+        caller_table_find(setup->get_callers(setup->context), &stack->start));
     for (size_t i = callers.count; i-- > 0;) {
         const struct flow_function *function = callers.items[i].function;
 
@@ -101,10 +105,25 @@ static void start_new_stack(struct call_stack *stack, const struct flow_event *e
 
     drop_all(&stack->frames, NULL);
     stack->start.instructions = stack->frames.thread.instructions;
+    if (stack->is_new_thread || is_program_start(event)) {
+        coroutines_forget(&stack->coroutines, stack->frames.context);
+        stack->coroutines.is_complete = true;
+    }
 
-    const uint64_t return_address = is_program_start(event) ? 0 : push_callers(stack);
+    const uint64_t return_address = is_program_start(event) ? 0 : push_callers(stack, event);
     push(stack, event, is_call ? CALL_PLAIN : CALL_UNSEEN, return_address);
     stack->is_new_thread = false;
+}
+
+/* Goroutines move between threads, so a thread's own stacks do not tell their callers. */
+static void switch_stack(struct call_stack *stack, const struct flow_event *event)
+{
+    if (frames_top(&stack->frames)->call.function->role == ROLE_SWAPCONTEXT)
+        coroutines_suspend(&stack->coroutines, &stack->frames);
+    else
+        coroutines_forget(&stack->coroutines, stack->frames.context);
+    stack->frames.thread.stack_switches++;
+    start_new_stack(stack, event);
 }
 
 /* The bottom frame has returned. */
@@ -131,16 +150,13 @@ static bool pop_to_return_address(struct frames *frames, const struct flow_event
     return false;
 }
 
-/* Pops to the innermost frame of the target's function, as after an exception or longjmp(). */
+/* Pops to a frame of the target's function, as after an exception or longjmp(). */
 static bool unwind_to_function(struct frames *frames, const struct flow_event *event)
 {
-    const struct flow_function *function = event->target->function;
-    uint32_t count = frames->count;
-
-    if (!frames_hold(frames, function))
+    if (!frames_hold(frames, event->target->function))
         return false;
-    while (frames->items[count - 1].call.function != function)
-        count--;
+
+    const uint32_t count = unwind_find_frame(frames, event) + 1;
     if (count < frames->count)
         frames->excess = 0;
     frames_pop_to(frames, count, event);
@@ -176,13 +192,13 @@ static void enter_cold_part(struct frames *frames, const struct flow_event *even
 
 /* The new frame returns together with the top frame, which it replaces if there are too many. */
 static void push_tail_frame(struct frames *frames, struct frame *frame,
-                            const struct flow_event *cause)
+                            const struct flow_event *cause, bool is_indirect)
 {
     const uint32_t top = frames->count - 1;
     const uint32_t base = base_of(frames, top);
-    const bool replaces_top = frames->items[top].is_resolver ||
-                              (top - base + 1 >= TAIL_CALL_LIMIT && !frame->is_stub) ||
-                              top - base >= TAIL_CALL_LIMIT;
+    const uint32_t limit = is_indirect ? INDIRECT_TAIL_CALL_LIMIT : TAIL_CALL_LIMIT;
+    const bool replaces_top =
+        frames->items[top].is_resolver || top - base + !frame->is_stub >= limit;
     uint32_t index = replaces_top ? top : top + 1;
 
     /* Functions that tail-call each other form a loop, not a recursion. */
@@ -213,7 +229,7 @@ static void pass_through_stub(struct frames *frames, const struct flow_event *ev
     stub->call.own = (struct call_cost){0};
     frames_pop_to(frames, frames->count - 1, event);
     if (is_tail_call)
-        push_tail_frame(frames, &frame, event);
+        push_tail_frame(frames, &frame, event, false);
     else
         push_frame(frames, &frame);
 }
@@ -236,6 +252,18 @@ static bool starts_program(const struct frames *frames, const struct flow_event 
            top->call.function->binary != event->target->function->binary;
 }
 
+/* Go also calls gogo() to go on in the same goroutine, as after its stack has grown. */
+static bool resumes_coroutine(const struct frames *frames, const struct flow_event *event)
+{
+    const uint32_t base = base_of(frames, frames->count - 1);
+    const enum function_role role = frames_top(frames)->call.function->role;
+
+    return (event->flags & FLOW_INDIRECT) &&
+           (role == ROLE_SWAPCONTEXT ||
+            (role == ROLE_GO_RESUME && base &&
+             frames->items[base - 1].call.function->role == ROLE_GO_EXECUTE));
+}
+
 static void follow_jump(struct call_stack *stack, const struct flow_event *event)
 {
     struct frames *frames = &stack->frames;
@@ -247,7 +275,9 @@ static void follow_jump(struct call_stack *stack, const struct flow_event *event
         start_new_stack(stack, event);
         return;
     }
-    if (function->role == ROLE_COLD_PART) {
+    if (resumes_coroutine(frames, event)) {
+        switch_stack(stack, event);
+    } else if (function->role == ROLE_COLD_PART) {
         enter_cold_part(frames, event,
                         (event->flags & FLOW_INDIRECT) &&
                             function->binary != top->call.function->binary);
@@ -256,11 +286,11 @@ static void follow_jump(struct call_stack *stack, const struct flow_event *event
     } else if (top->is_stub) {
         pass_through_stub(frames, event);
     } else if (!is_entry && switches_stack(top->call.function, event)) {
-        start_new_stack(stack, event);
+        switch_stack(stack, event);
     } else {
         struct frame frame = frame_for(event, CALL_TAIL, 0);
 
-        push_tail_frame(frames, &frame, event);
+        push_tail_frame(frames, &frame, event, event->flags & FLOW_INDIRECT);
     }
 
     /* If neither the target nor the caller is traced, the return will never be seen. */
@@ -294,17 +324,20 @@ static void follow_stray_return(struct call_stack *stack, const struct flow_even
 {
     struct frames *frames = &stack->frames;
     const struct flow_function *function = event->target->function;
-    const struct frame base =
-        frames->count ? frames->items[base_of(frames, frames->count - 1)] : (struct frame){0};
 
     if (is_retpoline(frames)) {
         struct flow_event jump = *event;
 
         jump.flags |= FLOW_INDIRECT;
         frames_pop_to(frames, frames->count - 1, event);
-        follow_jump(stack, &jump);
-        return;
+        if (frames_top(frames)->call.function->role != ROLE_RETURN_THUNK) {
+            follow_jump(stack, &jump);
+            return;
+        }
     }
+
+    const struct frame base =
+        frames->count ? frames->items[base_of(frames, frames->count - 1)] : (struct frame){0};
     pop_top_call(frames, event);
     if (function->role == ROLE_UPROBES)
         return;
@@ -326,8 +359,10 @@ FLOW_INLINE void follow_return(struct call_stack *stack, const struct flow_event
     struct frames *frames = &stack->frames;
     const struct frame *top = frames_top(frames);
 
-    if (frames->count > 1 && top->return_address == event->to && !top->tail_calls &&
-        !frames->excess)
+    if (top && top->call.function->role == ROLE_SWAPCONTEXT)
+        switch_stack(stack, event);
+    else if (frames->count > 1 && top->return_address == event->to && !top->tail_calls &&
+             !frames->excess)
         frames_pop(frames, event);
     else if (frames->excess || !pop_to_return_address(frames, event))
         follow_stray_return(stack, event);
@@ -346,7 +381,8 @@ static void resume(struct call_stack *stack, const struct flow_event *event, uin
             (expected + RESUME_DISTANCE - event->to <= 2 * (uint64_t)RESUME_DISTANCE &&
              frames_top(frames)->call.function == event->target->function))
             return;
-        if (pop_to_return_address(frames, event))
+        /* The return address of a call that never returns can be the start of the next function. */
+        if (!is_entry && pop_to_return_address(frames, event))
             return;
         if (is_filtered(stack) && is_entry) {
             push(stack, event, CALL_PLAIN, 0);
@@ -397,6 +433,7 @@ static void follow_gap(struct call_stack *stack, const struct flow_event *event)
     stack->is_in_gap = true;
     stack->is_new_thread = false;
     stack->resume_address = 0;
+    coroutines_forget(&stack->coroutines, stack->frames.context);
     if (event->cause != GAP_NO_CODE && event->cause != GAP_NO_MAPPING)
         drop_all(&stack->frames, NULL);
 }
@@ -442,4 +479,10 @@ void call_stack_follow(struct call_stack *stack, const struct flow_event *event)
     } else if (event->kind == FLOW_GAP) {
         follow_gap(stack, event);
     }
+}
+
+void call_stack_end(struct call_stack *stack)
+{
+    frames_end(&stack->frames);
+    coroutines_forget(&stack->coroutines, stack->frames.context);
 }

@@ -1,8 +1,7 @@
 /* Keeps a thread's call stack right through tail calls, the PLT, signals, exceptions and gaps. */
 #pragma once
 
-#include "src/flow/callers.h"
-#include "src/flow/frames.h"
+#include "src/flow/coroutines.h"
 
 struct call_stack_setup {
     bool has_address_filter;
@@ -20,6 +19,7 @@ struct call_stack {
     struct frames frames;
     const struct call_stack_setup *setup;
     struct stack_start start;
+    struct coroutines coroutines;
     uint64_t resume_address; /* where the thread was when its trace paused */
     bool is_new_thread;      /* the trace holds its first instruction, and that has yet to come */
     bool is_in_gap;
@@ -36,3 +36,6 @@ void call_stack_follow(struct call_stack *stack, const struct flow_event *event)
 const struct flow_event *call_stack_follow_calls(struct call_stack *stack,
                                                  const struct flow_event *event,
                                                  const struct flow_event *end, uint64_t until);
+
+/* Pops all frames, and releases the stack's memory. */
+void call_stack_end(struct call_stack *stack);

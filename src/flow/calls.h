@@ -30,12 +30,13 @@ struct call {
 };
 
 struct flow_thread {
-    int32_t pid, tid;      /* -1 if they are not known */
-    uint32_t index;        /* threads are numbered from 0, in the order of their first events */
-    uint32_t depth;        /* how many of its calls the sink has open */
-    uint64_t instructions; /* so far */
-    uint64_t time;         /* of its latest event; 0 if it is not known */
-    void *data;            /* for the sink */
+    int32_t pid, tid;        /* -1 if they are not known */
+    uint32_t index;          /* threads are numbered from 0, in the order of their first events */
+    uint32_t depth;          /* how many of its calls the sink has open */
+    uint64_t instructions;   /* so far */
+    uint64_t stack_switches; /* to another coroutine or goroutine, so far */
+    uint64_t time;           /* of its latest event; 0 if it is not known */
+    void *data;              /* for the sink */
 };
 
 /* Every function is optional. Calls nest properly, and each call is left before its thread ends. */
@@ -50,8 +51,8 @@ struct call_sink {
                   const struct flow_event *cause);
     /* For FLOW_GAP and FLOW_PTWRITE. */
     void (*mark)(void *context, struct flow_thread *thread, const struct flow_event *event);
-    /* For FLOW_STOP and FLOW_START, between which the thread waits or runs untraced code. */
-    void (*pause)(void *context, struct flow_thread *thread, const struct flow_event *event);
+    /* For FLOW_PROGRESS; and for FLOW_STOP and FLOW_START, between which nothing is traced. */
+    void (*progress)(void *context, struct flow_thread *thread, const struct flow_event *event);
     /* All events, with every taken branch. Decoding is slower if this function is set. */
     void (*events)(void *context, struct flow_thread *thread, const struct flow_event *events,
                    size_t count);

@@ -150,7 +150,9 @@ bool flow_run(struct flow *flow, const struct call_filter *filter, const struct 
 
     const bool is_complete = run_pass(flow, &flow->source, flow->caches, &table);
     totals->instructions = table.frames.shown_instructions;
-    totals->threads = table.selected_threads;
+    totals->threads = table.shown_threads;
+    totals->has_selected_thread = table.selected_threads;
+    totals->function_is_resolver = table.frames.has_matched_resolver;
     totals->calls_too_deep = table.frames.calls_too_deep;
     totals->has_function = table.frames.has_matched;
     return is_complete;
@@ -206,6 +208,11 @@ void flow_list_warnings(const struct flow *flow, string_list *warnings)
             xasprintf("the kernel lost %" PRIu64 " records, so threads and mappings may be wrong. "
                       "Record again with a larger data buffer (-m)",
                       recording->sideband.lost_records);
+    if (totals->function_is_resolver)
+        *array_push(warnings) = xasprintf(
+            "%s is an IFUNC resolver, which only chooses the function that runs. \"auxcap report "
+            "--limit 0\" lists that function, usually with a name such as __%s_avx2",
+            flow->filter->function, flow->filter->function);
     if (totals->calls_too_deep)
         *array_push(warnings) = xasprintf("%" PRIu64 " calls were nested too deeply. They are "
                                           "counted, but their call paths lack the nearest callers",

@@ -10,10 +10,12 @@
 /* What a run found, within its filter. */
 struct flow_totals {
     uint64_t instructions;
-    uint64_t threads;
+    uint64_t threads;        /* that ran those instructions */
     uint64_t calls_too_deep; /* made at the limit of a stack, so that their callers are missing */
     struct gap_counts gaps;
-    bool has_function; /* the filter's function ran */
+    bool has_selected_thread;  /* a thread ran that the filter's threads and CPUs select */
+    bool has_function;         /* the filter's function ran */
+    bool function_is_resolver; /* an IFUNC resolver of that name ran */
 };
 
 struct flow {

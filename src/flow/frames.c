@@ -71,14 +71,16 @@ void frames_make_room(struct frames *frames)
 void frames_match_top(struct frames *frames, struct function_use *use)
 {
     const struct frame *top = frames_top(frames);
+    const struct symbol *symbol = top->call.function->symbol;
 
     if (!use->is_filter_known)
         use->passes_filter =
-            flow_function_matches(top->call.function, frames->context->filter->function);
+            flow_function_comes_from(top->call.function, frames->context->filter->function);
     use->is_filter_known = true;
     if (use->passes_filter && !top->is_stub) {
         frames->matched = frames->count;
         frames->context->has_matched = true;
+        frames->context->has_matched_resolver |= symbol && symbol->ifunc;
     }
 }
 

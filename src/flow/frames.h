@@ -14,6 +14,7 @@ struct frame {
     bool is_stub;            /* the sink never gets it */
     bool is_resolver;        /* it ends when it jumps to the function that it has looked up */
     bool is_shown;           /* the sink has it open */
+    bool has_called_setjmp;
 };
 
 /* Of one function, in the stack of the running thread. */
@@ -31,9 +32,11 @@ struct frame_context {
     ARRAY_OF(struct function_use) uses; /* by function index */
     struct frames *running;             /* the stack that `uses` describes */
     size_t capacity;                    /* of all stacks, in frames */
+    size_t suspended_callers;           /* in the coroutines of all threads */
     uint64_t shown_instructions;
     uint64_t calls_too_deep;
-    bool has_matched; /* the filter's function has run */
+    bool has_matched;          /* the filter's function has run */
+    bool has_matched_resolver; /* an IFUNC resolver has that name */
 };
 
 struct frames {
@@ -44,6 +47,7 @@ struct frames {
     uint32_t excess;    /* frames that were dropped from below the top, at the depth limit */
     uint32_t shown_top; /* the index plus 1 of the top frame that the sink has, or 0 */
     uint32_t matched;   /* the same for the outermost frame of the filter's function */
+    bool has_shown;     /* the sink has had some of the thread's work */
     bool is_selected;   /* by the filter's threads, CPUs and times */
 };
 

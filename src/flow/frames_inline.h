@@ -25,7 +25,7 @@ FLOW_INLINE void frames_show(struct frames *frames, struct frame *frame, struct 
 
     if (frame->is_stub || (depth_limit && frames->thread.depth >= depth_limit))
         return;
-    frame->is_shown = true;
+    frame->is_shown = frames->has_shown = true;
     frame->shown_caller = caller;
     frame->call.depth = frames->thread.depth++;
     frame->call.is_recursive = use->shown_frames++;
@@ -82,6 +82,9 @@ FLOW_INLINE void frames_push(struct frames *frames, const struct frame *frame)
     top->is_stub = frame->is_stub;
     top->is_resolver = frame->is_resolver;
     top->is_shown = false;
+    top->has_called_setjmp = false;
+    if (frame->call.function->role == ROLE_SETJMP && top > frames->items)
+        top[-1].has_called_setjmp = true;
     use->frames++;
     if (frames->context->filter->function && !frames->matched)
         frames_match_top(frames, use);

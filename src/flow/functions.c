@@ -47,11 +47,32 @@ void function_table_free(struct function_table *table)
     free(table);
 }
 
-/* The names that GCC, LLVM and Linux give to retpolines and return thunks. */
-static bool is_thunk(const char *name)
+/* The names that GCC, LLVM and Linux give to retpolines. */
+static bool is_retpoline(const char *name)
 {
-    return startswith(name, "__x86_indirect_") || startswith(name, "__llvm_retpoline_") ||
-           endswith(name, "_return_thunk");
+    return startswith(name, "__x86_indirect_") || startswith(name, "__llvm_retpoline_");
+}
+
+static enum function_role role_by_name(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum function_role role;
+    } roles[] = {
+        {"swapcontext", ROLE_SWAPCONTEXT},
+        {"jump_fcontext", ROLE_SWAPCONTEXT},
+        {"gogo", ROLE_GO_RESUME},
+        {"runtime.gogo", ROLE_GO_RESUME},
+        {"runtime.execute", ROLE_GO_EXECUTE},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        if (streq(name, roles[i].name))
+            return roles[i].role;
+    }
+    if (endswith(name, "_return_thunk"))
+        return ROLE_RETURN_THUNK;
+    return endswith(name, "setjmp") ? ROLE_SETJMP : ROLE_FUNCTION;
 }
 
 static enum function_role role_of(const struct function_key *key)
@@ -66,10 +87,10 @@ static enum function_role role_of(const struct function_key *key)
         return ROLE_FUNCTION;
     if (symbol->kind == SYMBOL_PLT_HEADER)
         return ROLE_PLT_HEADER;
-    if (symbol->kind == SYMBOL_PLT_STUB || is_thunk(symbol->name))
+    if (symbol->kind == SYMBOL_PLT_STUB || is_retpoline(symbol->name))
         return ROLE_STUB;
     return key->dso->is_kernel && streq(symbol->name, "__switch_to") ? ROLE_SWITCH_TO
-                                                                     : ROLE_FUNCTION;
+                                                                     : role_by_name(symbol->name);
 }
 
 /* A recording can have several entries for one build at one path. */
@@ -178,6 +199,22 @@ bool flow_function_matches(const struct flow_function *function, const char *tex
             return true;
     }
     return false;
+}
+
+bool flow_function_comes_from(const struct flow_function *function, const char *text)
+{
+    static const char *const suffixes[] = {".part.", ".constprop.", ".isra.", ".lto_priv.",
+                                           ".llvm."};
+    const char *name = function->symbol ? function->symbol->name : NULL;
+
+    for (size_t i = 0; name && i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        AUTO_FREE char *original = suffix ? xstrndup(name, (size_t)(suffix - name)) : NULL;
+
+        if (symbol_matches(&(struct symbol){.name = original}, text))
+            return true;
+    }
+    return flow_function_matches(function, text);
 }
 
 int flow_function_compare(const struct flow_function *left, const struct flow_function *right)

@@ -7,11 +7,16 @@
 /* What a function means to a call stack. */
 enum function_role {
     ROLE_FUNCTION,
-    ROLE_STUB,       /* a PLT entry or a retpoline thunk, which only passes a call on */
-    ROLE_PLT_HEADER, /* a stub that leads to the dynamic linker's resolver */
-    ROLE_COLD_PART,  /* of a function that is not known, as in a stripped file */
-    ROLE_UPROBES,    /* the page in which the kernel runs probed instructions */
-    ROLE_SWITCH_TO,  /* the kernel's __switch_to(), which returns in another thread */
+    ROLE_STUB,         /* a PLT entry or a retpoline thunk, which only passes a call on */
+    ROLE_RETURN_THUNK, /* a stub that returns in place of the function that jumps to it */
+    ROLE_PLT_HEADER,   /* a stub that leads to the dynamic linker's resolver */
+    ROLE_COLD_PART,    /* of a function that is not known, as in a stripped file */
+    ROLE_UPROBES,      /* the page in which the kernel runs probed instructions */
+    ROLE_SWITCH_TO,    /* the kernel's __switch_to(), which returns in another thread */
+    ROLE_SETJMP,
+    ROLE_SWAPCONTEXT, /* a function that goes on in another coroutine */
+    ROLE_GO_RESUME,   /* Go's gogo(), which goes on in a goroutine */
+    ROLE_GO_EXECUTE,  /* Go's scheduler, once it has chosen a goroutine */
 };
 
 /* The code of a binary that has no known bounds counts as one function, without a symbol. */
@@ -43,6 +48,9 @@ const binary_list *function_table_binaries(const struct function_table *table);
 /* Neither is thread-safe. The first gives a demangled name, or a name made from the address. */
 const char *flow_function_name(const struct flow_function *function);
 bool flow_function_matches(const struct flow_function *function, const char *text);
+
+/* The same, but also true for the copies and parts that a compiler has made of the function. */
+bool flow_function_comes_from(const struct flow_function *function, const char *text);
 
 /* The path that the recording has, or NULL. */
 const char *flow_function_file(const struct flow_function *function);

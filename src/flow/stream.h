@@ -27,6 +27,7 @@ struct flow_stream {
     int32_t pid, tid;         /* ANY_PID and -1 if they are not known */
     uint32_t instructions;    /* that no event has counted yet */
     uint64_t time;            /* in the clock of the records; 0 if it is not known */
+    uint64_t progress_time;   /* of the last FLOW_PROGRESS that a timestamp has caused */
 
     /* If its end is not 0, the code is searched over this span, because `time` is an estimate. */
     struct time_range window;
@@ -131,4 +132,18 @@ FLOW_INLINE void flow_stream_emit(struct flow_stream *stream, struct flow_event 
     slot->target = event.target;
     stream->instructions = 0;
     stream->batch->count++;
+}
+
+/*
+ * Call this at each timestamp. A loop without calls gives no event, and all of its instructions
+ * would otherwise count at the time of its end.
+ */
+static inline void flow_stream_show_progress(struct flow_stream *stream)
+{
+    enum { INTERVAL_NS = 10000 };
+
+    if (!stream->instructions || stream->time - stream->progress_time < INTERVAL_NS)
+        return;
+    stream->progress_time = stream->time;
+    flow_stream_emit(stream, (struct flow_event){.kind = FLOW_PROGRESS});
 }

@@ -98,9 +98,9 @@ static void take_mark(struct thread_table *table, struct followed_thread *thread
     const struct call_sink *sink = table->frames.sink;
     struct frames *frames = &thread->stack.frames;
 
-    if (event->kind == FLOW_START || event->kind == FLOW_STOP) {
-        if (sink->pause && frames_are_visible(frames))
-            sink->pause(sink->context, &frames->thread, event);
+    if (event->kind == FLOW_START || event->kind == FLOW_STOP || event->kind == FLOW_PROGRESS) {
+        if (sink->progress && frames_are_visible(frames))
+            sink->progress(sink->context, &frames->thread, event);
         return;
     }
     if ((event->flags & FLOW_SAME_GAP) && !frames->count)
@@ -151,6 +151,7 @@ static const struct flow_event *pass_events(struct thread_table *table,
     frames_charge(frames, instructions, event > first ? event[-1].time : 0);
     if (frames->is_selected) {
         table->frames.shown_instructions += instructions;
+        frames->has_shown |= instructions > 0;
         give_events(table, thread, first, (size_t)(event - first));
     }
     return event;
@@ -172,7 +173,7 @@ static const struct flow_event *follow_events(struct thread_table *table,
         frames_charge(&thread->stack.frames, event->instructions, event->time);
         if (event->kind == FLOW_LOCAL_JUMP)
             continue;
-        if (event->kind >= FLOW_START && event->kind <= FLOW_PTWRITE)
+        if (event->kind >= FLOW_START && event->kind <= FLOW_PROGRESS)
             take_mark(table, thread, event);
         if (gives_events)
             follow_with_events(table, thread, first, event);
@@ -218,7 +219,8 @@ static void end_thread(struct thread_table *table, struct followed_thread *threa
     thread->has_ended = true;
     table->selected_threads +=
         thread->has_passed_filter && thread->stack.frames.thread.instructions;
-    frames_end(&thread->stack.frames);
+    table->shown_threads += thread->stack.frames.has_shown;
+    call_stack_end(&thread->stack);
     if (sink->end_thread)
         sink->end_thread(sink->context, &thread->stack.frames.thread);
 }

@@ -25,6 +25,7 @@ struct thread_table {
     HASHMAP_OF(struct thread_entry) threads;
     struct followed_thread **running; /* by stream */
     uint64_t selected_threads; /* that have ended, and passed the filter by their ID and CPU */
+    uint64_t shown_threads;    /* those of which the sink has had some work */
 };
 
 /* The fields down to `gaps` must be set. The result is for merge_run(). */

@@ -43,8 +43,9 @@ void annotation_put_filter(struct buffer *records, uint64_t event_id, const char
 void annotation_put_end(struct buffer *records, uint64_t event_id, const struct recording_end *end)
 {
     const size_t start = begin(records, TYPE_END, event_id);
-    const int32_t fields[] = {(int32_t)end->reason, end->status,        end->signal, end->tid,
-                              end->error,           (int32_t)end->limit};
+    const int32_t fields[] = {
+        (int32_t)end->reason, end->status,         end->signal,       end->tid,
+        end->error,           (int32_t)end->limit, end->may_be_paused};
 
     buffer_put(records, fields, sizeof fields);
     record_end(records, start);
@@ -88,6 +89,8 @@ void annotation_put_watched(struct buffer *records, uint64_t event_id,
     buffer_put_u64(records, watched->calls);
     buffer_put_u64(records, watched->fired);
     buffer_put_u64(records, watched->slowest);
+    buffer_put_u64(records, watched->unreturned);
+    buffer_put_u64(records, watched->longest_unreturned);
     buffer_put_u32(records, watched->missed_calls);
     put_text(records, watched->function);
     record_end(records, start);
@@ -120,6 +123,7 @@ static void take_end(struct recording_end *end, struct cursor body)
 
     const uint32_t limit = cursor_take_u32(&body);
     end->limit = limit <= LIMIT_SNAPSHOTS ? (enum end_limit)limit : LIMIT_NONE;
+    end->may_be_paused = cursor_take_u32(&body) != 0;
 }
 
 static void take_gap(struct annotations *annotations, struct cursor body)
@@ -160,6 +164,8 @@ static void take_watched(struct annotations *annotations, struct cursor body)
     watched->calls = cursor_take_u64(&body);
     watched->fired = cursor_take_u64(&body);
     watched->slowest = cursor_take_u64(&body);
+    watched->unreturned = cursor_take_u64(&body);
+    watched->longest_unreturned = cursor_take_u64(&body);
     watched->missed_calls = cursor_take_u32(&body) != 0;
     watched->function = take_text(annotations, &body);
 }

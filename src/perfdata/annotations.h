@@ -34,6 +34,7 @@ struct recording_end {
     int32_t tid;    /* of the thread that got a fatal signal, or -1 */
     int32_t error;  /* the errno of END_WRITE_ERROR, or 0 */
     enum end_limit limit;
+    bool may_be_paused; /* a function could pause the trace, or the trace was disabled at the end */
 };
 
 /* Trace that the recorder knows to be missing, and that none of the kernel's records reports. */
@@ -76,8 +77,10 @@ struct watched_function {
     const char *function;
     uint64_t threshold; /* --slower-than, or 0 */
     uint64_t calls;
-    uint64_t fired;    /* how many of the calls were triggers */
-    uint64_t slowest;  /* the duration of the slowest call; 0 if no call was timed */
+    uint64_t fired;      /* how many of the calls were triggers */
+    uint64_t slowest;    /* the duration of the slowest call; 0 if no call was timed */
+    uint64_t unreturned; /* calls that had lasted past the threshold, and had not returned */
+    uint64_t longest_unreturned;
     bool missed_calls; /* calls came too fast to be read, or just after an exec */
 };
 

@@ -174,7 +174,8 @@ static bool read_header(struct reader *reader, struct problems *problems)
         return problem_fail(problems, input->name, "this file is empty. Record it again");
     if (magic != PERF_FILE_MAGIC && magic != bswap_64(PERF_FILE_MAGIC))
         return problem_fail(problems, input->name,
-                            "this is not a perf.data file. If it is raw trace, add --raw FAMILY");
+                            "this is not a perf.data file. If it is raw trace, give it to \"auxcap "
+                            "dump\" or \"auxcap summary\" with --raw FAMILY");
     reader->swapped = start.swapped = magic != PERF_FILE_MAGIC;
 
     const uint64_t header_size = cursor_take_u64(&start);

@@ -91,9 +91,14 @@ static bool walks_its_stack(const struct dso *dso)
 
 static void add_exit_sites(probe_site_list *sites, const struct resolver *resolver,
                            const struct code_range *function, const struct function_exits *exits,
-                           bool is_go)
+                           const struct dso *dso)
 {
-    add_site(sites, resolver, PROBE_CALL_BEGINS, function)->is_go = is_go;
+    /* In a Go program, only the names of C functions lack a package. */
+    const bool is_go = strchr(function->name, '.') && is_go_program(dso);
+    struct probe *entry = add_site(sites, resolver, PROBE_CALL_BEGINS, function);
+
+    entry->code.start = exits_find_entry(dso, function);
+    entry->is_go = is_go;
     array_each (offset, &exits->offsets) {
         struct probe *probe = add_site(sites, resolver, PROBE_CALL_ENDS, function);
 
@@ -138,9 +143,8 @@ static void add_timing_sites(probe_site_list *sites, const struct resolver *reso
                        "%s cannot be timed: it never returns, or its first instruction leaves it. "
                        "Name another function, or leave slower_than out",
                        function->name);
-    else /* In a Go program, only the names of C functions lack a package. */
-        add_exit_sites(sites, resolver, function, &exits,
-                       strchr(function->name, '.') && is_go_program(dso));
+    else
+        add_exit_sites(sites, resolver, function, &exits, dso);
     free(exits.offsets.items);
 }
 
@@ -155,21 +159,25 @@ static void add_snapshot_sites(const struct planner *planner, probe_site_list *s
     if (!planner_require_family(planner, resolver.location, resolver.key, family, "") ||
         !resolve_function_spec(&resolver, options->snapshot_on.text, function))
         return;
-    if (!options->slower_than.value) {
-        add_site(sites, &resolver, PROBE_SNAPSHOT, function);
-    } else if (!function->path) {
+    if (!function->path) {
         /* The kernel has no exceptions, and its unwinders know of return probes. */
-        add_return_probe_sites(sites, &resolver, function);
-    } else {
-        const char *error;
-        struct dso *dso = dso_open(function->path, NULL, NULL, &error);
-
-        if (dso)
-            add_timing_sites(sites, &resolver, function, dso);
+        if (options->slower_than.value)
+            add_return_probe_sites(sites, &resolver, function);
         else
-            resolver_error(&resolver, "cannot read %s: %s", function->path, error);
-        dso_close(dso);
+            add_site(sites, &resolver, PROBE_SNAPSHOT, function);
+        return;
     }
+
+    const char *error;
+    struct dso *dso = dso_open(function->path, NULL, NULL, &error);
+    if (!dso)
+        resolver_error(&resolver, "cannot read %s: %s", function->path, error);
+    else if (options->slower_than.value)
+        add_timing_sites(sites, &resolver, function, dso);
+    else
+        add_site(sites, &resolver, PROBE_SNAPSHOT, function)->code.start =
+            exits_find_entry(dso, function);
+    dso_close(dso);
 }
 
 static void add_aux_action_site(const struct planner *planner, probe_site_list *sites,

@@ -115,6 +115,7 @@ void dso_close(struct dso *dso)
     free(dso->segments.items);
     free(dso->symbols.items);
     free(dso->frames.items);
+    free(dso->exception_tables.items);
     free(dso->debug_path);
     free(dso->path);
     free(dso);

@@ -18,6 +18,12 @@ struct dso_segment {
     const uint8_t *bytes;
 };
 
+/* A function's language-specific data area, which lists the calls that can throw. */
+struct exception_table {
+    uint64_t function; /* the offset of the code that it describes */
+    uint64_t offset;
+};
+
 struct dso {
     char *path;       /* of the file that was opened */
     char *debug_path; /* of the separate debug file that was found, or NULL */
@@ -44,6 +50,7 @@ struct dso {
     struct elf_file file;
     struct elf_file debug_file; /* its `elf` is NULL if there is none */
     string_list copied_names;
+    ARRAY_OF(struct exception_table) exception_tables; /* by function */
     struct line_table *line_table;
 };
 
@@ -78,6 +85,9 @@ const struct symbol *dso_function_at(const struct dso *dso, uint64_t offset);
  * the function that returns there if it ended in a tail call.
  */
 const struct symbol *dso_callee_before(const struct dso *dso, uint64_t offset);
+
+/* Where an exception lands that leaves the call before this return address, or 0. */
+uint64_t dso_landing_pad(const struct dso *dso, uint64_t offset);
 
 /* The address that the linker gave this code. An offset outside the code is returned unchanged. */
 uint64_t dso_elf_address(const struct dso *dso, uint64_t offset);

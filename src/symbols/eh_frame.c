@@ -1,6 +1,6 @@
 /*
- * Takes function bounds from the FDEs of .eh_frame, which even a stripped file has. libdw can list
- * FDEs but does not decode their addresses. The format is in the Linux Standard Base.
+ * Takes function bounds and landing pads from .eh_frame, which even a stripped file has. libdw can
+ * list FDEs but does not decode their addresses. The format is in the Linux Standard Base.
  */
 #include "src/symbols/dso_parts.h"
 
@@ -16,6 +16,7 @@ enum {
     OPCODE_MASK = 0xc0, /* for the instructions that hold an operand in their low bits */
     AUGMENTATION_LIMIT = 16,
     LEB128_LIMIT = 10,
+    CALL_SITE_TABLE_LIMIT = 64 * 1024, /* in bytes */
 };
 
 /* A part of the file, and the address at which it is loaded. */
@@ -28,6 +29,7 @@ struct frame_section {
 struct cie {
     size_t position; /* in the section */
     uint8_t address_encoding;
+    uint8_t table_encoding; /* of the address of an FDE's exception table */
     bool has_augmentation_data;
     bool is_signal_frame;
     bool is_valid;
@@ -65,6 +67,8 @@ static uint64_t take_encoded(const struct frame_section *section, struct cursor 
     switch (encoding & FORMAT_MASK) {
     case DW_EH_PE_absptr:
         return base + (section->is_64_bit ? cursor_take_u64(cursor) : cursor_take_u32(cursor));
+    case DW_EH_PE_uleb128:
+        return base + take_leb128(cursor);
     case DW_EH_PE_udata4:
         return base + cursor_take_u32(cursor);
     case DW_EH_PE_sdata4:
@@ -80,7 +84,7 @@ static uint64_t take_encoded(const struct frame_section *section, struct cursor 
 
 static struct cie read_cie(const struct frame_section *section, size_t position)
 {
-    struct cie cie = {.position = position};
+    struct cie cie = {.position = position, .table_encoding = DW_EH_PE_omit};
     struct cursor rest = section->content;
     char augmentation[AUGMENTATION_LIMIT] = "";
 
@@ -105,7 +109,7 @@ static struct cie read_cie(const struct frame_section *section, size_t position)
         else if (*letter == 'R')
             cie.address_encoding = take_u8(&body);
         else if (*letter == 'L')
-            take_u8(&body);
+            cie.table_encoding = take_u8(&body);
         else if (*letter == 'P')
             take_encoded(section, &body, take_u8(&body) & FORMAT_MASK);
     }
@@ -124,17 +128,32 @@ static bool starts_inside_frame(struct cursor instructions)
            opcode == DW_CFA_def_cfa_offset || opcode == DW_CFA_def_cfa_register;
 }
 
+/* Linkers put the exception tables in the segment that has .eh_frame. */
+static void add_exception_table(struct dso *dso, const struct frame_section *section,
+                                const struct cie *cie, struct cursor augmentation,
+                                uint64_t function)
+{
+    const uint64_t address = take_encoded(section, &augmentation, cie->table_encoding);
+
+    if (!augmentation.overrun)
+        *array_push(&dso->exception_tables) = (struct exception_table){
+            function,
+            (uint64_t)(section->content.bytes - dso->file.bytes) + address - section->address};
+}
+
 static void add_fde(struct dso *dso, const struct frame_section *section, const struct cie *cie,
                     struct cursor body)
 {
     const uint64_t address = take_encoded(section, &body, cie->address_encoding);
     const uint64_t size = take_encoded(section, &body, cie->address_encoding & FORMAT_MASK);
+    const struct cursor augmentation =
+        cursor_take(&body, cie->has_augmentation_data ? take_leb128(&body) : 0);
     uint64_t offset;
 
-    if (cie->has_augmentation_data)
-        cursor_take(&body, take_leb128(&body));
     if (body.overrun || !size || !dso_offset_of_address(dso, address, &offset))
         return;
+    if (cie->table_encoding != DW_EH_PE_omit)
+        add_exception_table(dso, section, cie, augmentation, offset);
     *array_push(&dso->frames) = (struct symbol){
         .offset = offset,
         .size = MIN(size, dso->code_end - offset),
@@ -178,6 +197,12 @@ static struct frame_section find_eh_frame(const struct dso *dso)
     return section_at(dso, offset, fields.overrun ? 0 : dso->file.size - offset, address);
 }
 
+static int compare_tables(const void *left, const void *right)
+{
+    return compare_u64(((const struct exception_table *)left)->function,
+                       ((const struct exception_table *)right)->function);
+}
+
 void dso_read_eh_frame(struct dso *dso)
 {
     const struct frame_section section = find_eh_frame(dso);
@@ -196,4 +221,38 @@ void dso_read_eh_frame(struct dso *dso)
         if (cie.is_valid)
             add_fde(dso, &section, &cie, body);
     }
+    array_sort(&dso->exception_tables, compare_tables);
+}
+
+/* The format is that of the Itanium C++ ABI's personality routine, which Rust uses too. */
+uint64_t dso_landing_pad(const struct dso *dso, uint64_t offset)
+{
+    const size_t next = array_lower_bound(
+        &dso->exception_tables, &(struct exception_table){.function = offset}, compare_tables);
+
+    if (!next)
+        return 0;
+
+    const struct exception_table *table = &dso->exception_tables.items[next - 1];
+    const struct frame_section section =
+        section_at(dso, table->offset, dso->file.size - table->offset, 0);
+    struct cursor header = section.content;
+    if (take_u8(&header) != DW_EH_PE_omit) /* the landing pads are relative to other code */
+        return 0;
+    if (take_u8(&header) != DW_EH_PE_omit) /* the place of the table of types */
+        take_leb128(&header);
+
+    const uint8_t encoding = take_u8(&header);
+    const uint64_t size = take_leb128(&header);
+    for (struct cursor sites = cursor_take(&header, MIN(size, CALL_SITE_TABLE_LIMIT));
+         sites.left && !sites.overrun;) {
+        const uint64_t start = table->function + take_encoded(&section, &sites, encoding);
+        const uint64_t length = take_encoded(&section, &sites, encoding);
+        const uint64_t landing_pad = take_encoded(&section, &sites, encoding);
+
+        take_leb128(&sites); /* the action */
+        if (offset - 1 - start < length)
+            return landing_pad ? table->function + landing_pad : 0;
+    }
+    return 0;
 }

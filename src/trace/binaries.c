@@ -43,8 +43,9 @@ struct binaries {
 const struct binary_advice *binary_state_advice(enum binary_state state)
 {
     static const struct binary_advice advice[BINARY_STATE_COUNT] = {
-        [BINARY_UNVERIFIED] = {"has no build ID in the recording, so it may be another build",
-                               "Link it with -Wl,--build-id, and record to a file"},
+        [BINARY_UNVERIFIED] =
+            {"has no build ID in the recording, so it may be another build",
+             "Link it with -Wl,--build-id (in Go, -ldflags=-B=gobuildid), and record with auxcap"},
         [BINARY_MISSING] = {"is not on this machine",
                             "Decode where it was recorded, or bring the code with auxcap archive"},
         [BINARY_MISMATCHED] =

@@ -5,6 +5,8 @@
 #include "pmu/base/text.h"
 #include "src/symbols/buildid_cache.h"
 
+#include <sys/utsname.h>
+
 /* The kernel's image, which the modules' mappings lie beside. NULL if it is not mapped. */
 static const struct mapping *kernel_text(const struct recording *recording)
 {
@@ -48,6 +50,19 @@ static struct kernel_symbols try_kallsyms(const struct mapping *text, const char
     return (struct kernel_symbols){0};
 }
 
+/* Without a build ID, the host's name and the kernel's release stand in for the kernel's path. */
+static bool is_running(const struct recording *recording, const struct build_id *id)
+{
+    const struct metadata *metadata = recording_metadata(recording);
+    const struct build_id running = build_id_of_running_kernel();
+    struct utsname host;
+
+    if (id->size)
+        return build_id_matches(&running, id);
+    return uname(&host) == 0 && streq(metadata->kernel ?: "", host.release) &&
+           streq(metadata->hostname ?: "", host.nodename);
+}
+
 struct kernel_symbols kernel_symbols_open(const struct recording *recording, const char *cache,
                                           const char *kcore)
 {
@@ -60,12 +75,11 @@ struct kernel_symbols kernel_symbols_open(const struct recording *recording, con
         return found;
 
     const struct build_id *id = &text->binary->id;
-    const struct build_id running = build_id_of_running_kernel();
     AUTO_FREE char *of_this_layout = buildid_cache_kallsyms_name(kernel_layout(recording));
     char *paths[] = {
         buildid_cache_path(recording->input.archived_code, id, CACHED_KALLSYMS),
         buildid_cache_path(cache, id, of_this_layout),
-        build_id_matches(&running, id) ? xstrdup(KALLSYMS_PATH) : NULL,
+        is_running(recording, id) ? xstrdup(KALLSYMS_PATH) : NULL,
         buildid_cache_path(cache, id, CACHED_KALLSYMS),
         buildid_cache_path(cache, id, CACHED_OLD_KALLSYMS),
     };

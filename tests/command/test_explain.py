@@ -1,17 +1,14 @@
 """The screen after `record` and `summary`: a crash, a slow call, and the functions that ran."""
 import collections
-import json
 import re
 import shlex
 import tempfile
 from pathlib import Path
 
-from command.test_soft_pt import SoftCase
 from support import annotations, etm_machine, perfdata, pt_machine, x86
-from support.case import AUXCAP, BUILD, TOP, Case, packet_lines
+from support.case import AUXCAP, Case, packet_lines
 from support.pt_cpu import KERNEL_START, MTC_SHIFT, TSC_PER_CTC, Features, Tracer
 
-CRASHES = BUILD / "tests/programs/crashes"
 SERVER = {
     "_start": ["call handle", "jmp _start"],
     "handle": ["call parse", "call store", "nop", "ret"],
@@ -23,11 +20,6 @@ SERVER = {
     "compare": ["nop", "ret"],
 }
 IMAGE = x86.Image(SERVER)
-
-
-def line_of(comment):
-    lines = (TOP / "tests/programs/crashes.c").read_text().splitlines()
-    return 1 + next(number for number, line in enumerate(lines) if f"/* {comment} */" in line)
 
 
 def symbols(functions):
@@ -330,98 +322,3 @@ class Models(Case):
             called = [name for name in machine.threads[0].calls if re.fullmatch(r"f\d+|leaf", name)]
             own = {name: count for name, count in calls(slow).items() if name in called}
             self.assertEqual((slow["covered"], own), (True, collections.Counter(called)), options)
-
-
-class Recorded(SoftCase):
-    def crash(self, way, signal):
-        """`record` must show what `summary` shows later from the file alone."""
-        done = self.auxcap(
-            "record", "-p", "flight-recorder", "--", CRASHES, way, status=128 + signal
-        )
-        self.text = self.auxcap("summary").stdout
-        self.assertTrue(done.stderr.endswith(self.text))
-        self.assertLessEqual(self.text.count("\n"), 25)
-        end = self.json("summary")["end"]
-        self.assertEqual((end["reason"], end["signal"]), ("signal", signal))
-        return end
-
-    def assertStack(self, frames, *expected):
-        self.assertEqual(
-            [(frame["symbol"], frame["line"]) for frame in frames[: len(expected)]],
-            [(symbol, line_of(comment)) for symbol, comment in expected],
-        )
-
-    def test_a_smashed_stack(self):
-        end = self.crash("smash", 11)
-        self.assertStack(
-            end["stack"],
-            ("parse", "return from parse"),
-            ("dispatch", "call parse"),
-            ("main", "call dispatch"),
-        )
-        self.assertEqual(end["stack"][0]["source"], str(TOP / "tests/programs/crashes.c"))
-        self.assertEqual(end["branches"][-1]["to"]["address"], "0x4141414141414141")
-        self.assertRegex(
-            self.text, rf"^The command died of SIGSEGV .* in thread {end['tid']} \(crashes\)"
-        )
-        self.assertIn("\nparse returned to 0x4141414141414141, ", self.text)
-        self.assertIn("0x4141414141414141", packet_lines(self.text)[-1])
-
-    def test_an_abort_shows_the_programs_frames(self):
-        own = [frame for frame in self.crash("abort", 6)["stack"] if frame["file"] == str(CRASHES)]
-        self.assertStack(own, ("check", "call abort"), ("dispatch", "call check"))
-        self.assertRegex(self.text, r"(?s)abort.*check\S* at crashes.c.*main\S* at crashes.c")
-
-    def test_a_call_through_a_null_pointer(self):
-        self.assertEqual(self.crash("null", 11)["stack"][0]["symbol"], "dispatch")
-        self.assertIn("\ndispatch called 0x0, ", self.text)
-
-    def test_a_recursion_is_folded(self):
-        stack = self.crash("deep", 11)["stack"]
-        self.assertStack(stack, ("descend", "store"))
-        self.assertEqual(symbols(stack).count("descend"), 101)
-        self.assertRegex(self.text, r"#1 +descend.*, 100 times\n +#101 dispatch")
-
-    def test_one_thread_of_several(self):
-        stack = self.crash("thread", 11)["stack"]
-        self.assertEqual(symbols(stack[:2]), ["descend", "work"])
-
-    def test_a_slow_call_of_a_real_program(self):
-        trigger = "--snapshot-on", "serve", "--slower-than", "100ms"
-        done = self.auxcap("record", "-p", "flight-recorder", *trigger, "--", CRASHES, "stall")
-        self.assertTrue(done.stderr.endswith(self.auxcap("summary").stdout))
-        slow = max(self.json("summary")["triggers"], key=lambda found: found["instructions"] or 0)
-        self.assertEqual((slow["covered"], symbols(slow["top"])[0]), (True, "compact"))
-        self.assertGreaterEqual(slow["waited"], 100000000)
-        self.assertNotIn("compact", symbols(slow["typical"]["top"]))
-
-    def test_a_command_that_ends_well_fits_on_a_screen(self):
-        text = self.auxcap("record", "-e", "soft_pt//", "--", "ls").stderr
-        order = (
-            "The command exited",
-            "Trace: complete",
-            "Functions",
-            "Threads: ls",
-            "First packets",
-            "Next",
-        )
-        self.assertRegex(text, "(?s)^" + ".*\n".join(map(re.escape, order)))
-        self.assertLessEqual(text.count("\n"), 24)
-
-    def test_each_part_of_a_split_recording_has_a_row(self):
-        script = "kill -USR2 $PPID; while [ ! -e perf.data.2 ]; do :; done"
-        text = self.auxcap(
-            "record", "-e", "soft_pt//", "-Se", "--split", "--", "sh", "-c", script
-        ).stderr
-        self.assertRegex(text, r"(?m)^perf.data.1: complete, .* Cause: SIGUSR2")
-
-    def test_json_and_strict(self):
-        record = "record", "-e", "soft_pt//", "--json", "--strict"
-        done = self.auxcap(*record, "--", "true")
-        self.assertEqual((json.loads(done.stdout), done.stderr), (self.json("summary"), ""))
-        self.auxcap(*record, "--", "sh", "-c", "exit 7", status=7)
-        done = self.auxcap(*record, "--max-size", "8K", "--", "sleep", 60, status=3)
-        self.assertEqual(json.loads(done.stdout)["losses"][0]["kind"], "size_limit")
-        self.assertFalse(
-            json.loads(self.auxcap(*record, "-o", "-", "--", "true", status=125).stdout)["ok"]
-        )

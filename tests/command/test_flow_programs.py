@@ -95,6 +95,16 @@ class Stacks(SoftCase):
     def test_longjmp_out_of_a_signal_handler(self):
         self.check("faulter")
 
+    def test_an_exception_or_longjmp_within_a_recursion(self):
+        self.check("interpreter", "evaluate")
+        self.check("parser", "parse")
+
+    def test_coroutines(self):
+        self.check("scheduler")
+
+    def test_a_long_chain_of_tail_calls(self):
+        self.check("chain", "link2", "link3", "link4", "tail_first", "tail_second")
+
     def test_tail_calls(self):
         self.check("tail_first", "tail_second")
         self.assertEqual(self.calls()["tail_second"], 100)
@@ -193,3 +203,62 @@ class Stacks(SoftCase):
         ):
             lines = self.auxcap("calls", "--json", "--function", text, "--depth", 1).stdout
             self.assertEqual({json.loads(line)["symbol"] for line in lines.splitlines()}, names)
+
+
+class SmallPrograms(SoftCase):
+    def record(self, source, *flags, options=()):
+        self.run_program(
+            "gcc", "-Wl,--build-id", *flags, "-o", "program", self.write("a.c", source)
+        )
+        self.auxcap("record", "-q", "-e", "soft_pt//", *options, "--", "./program")
+
+    def test_a_signal_handler_behind_a_call_that_never_returns(self):
+        self.record(
+            """
+            #include <signal.h>
+            #include <stdlib.h>
+            void die(void) { abort(); }
+            void handler(int signal) { _Exit(0); }
+            int main(void) { signal(SIGABRT, handler); die(); }
+            """
+        )
+        (stack,) = flow.stacks_at(self.auxcap("calls", "--json").stdout, "handler")
+        self.assertIn("abort", stack)
+
+    def test_function_selects_the_compilers_copies(self):
+        self.record(
+            """
+            int part(int) __asm__("f.part.0"), copy(int) __asm__("f.constprop.0.isra.0");
+            int part(int x) { return x; }
+            int copy(int x) { return x; }
+            int f2(int x) { return x; }
+            int main(void) { return part(0) + copy(0) + f2(0); }
+            """
+        )
+        rows = self.json("report", "--function", "f")["functions"]
+        self.assertCountEqual([row["symbol"] for row in rows], ["f.part.0", "f.constprop.0.isra.0"])
+
+    def test_function_warns_of_an_ifunc_resolver(self):
+        self.record(
+            """
+            int chosen(void) { return 0; }
+            void *resolve(void) { return chosen; }
+            int f(void) __attribute__((ifunc("resolve")));
+            int main(void) { return f(); }
+            """
+        )
+        self.assertIn("f is an IFUNC resolver", self.auxcap("report", "--function", "f").stderr)
+        self.assertEqual(self.auxcap("report", "--function", "chosen").stderr, "")
+
+    def test_a_missing_program_is_the_cause_of_all_gaps(self):
+        source = "int rand(void); int main(void) { for (int i = 0; i < 9; i++) rand(); }"
+        self.record(source, options=["-N"])
+        (self.scratch / "program").unlink()
+        self.assertEqual([gap["cause"] for gap in self.json("report")["gaps"]], ["no_code"])
+
+    def test_threads_counts_only_those_that_ran_the_selected_part(self):
+        self.record("int fork(), wait(int *); int f() {} int main() { fork() ? wait(0) : f(); }")
+        threads = [
+            self.json("report", *options)["threads"] for options in ([], ["--function", "f"])
+        ]
+        self.assertEqual(threads, [2, 1])

@@ -1,5 +1,6 @@
 """auxcap report and convert --to folded on sampled events."""
 import collections
+import os
 import re
 import struct
 
@@ -161,6 +162,20 @@ class Generated(Case):
         warnings = self.auxcap("report", "--strict", status=3).stderr
         for text in ("1 sample has no function name", "lost 9 samples", "--call-graph dwarf"):
             self.assertIn(text, warnings)
+
+    def test_the_running_kernel_without_a_build_id(self):
+        with open("/proc/kallsyms") as lines:
+            found = {name: int(address, 16) for address, _, name, *_ in map(str.split, lines)}
+        if not found.get("_stext"):
+            self.skipTest("the kernel's addresses are hidden")
+        start, features = found["_stext"], self.builder.features
+        self.builder.map("[kernel.kallsyms]_stext", start, 1 << 26, start, pid=-1)
+        self.builder.sample(found["vfs_read"], rest=struct.pack("<2Q", 1, 0))
+        features[perfdata.FEATURE_OSRELEASE] = self.builder.string(os.uname().release)
+        self.assertNotIn("vfs_read", column(self.report(), "samples"))
+        features[perfdata.FEATURE_HOSTNAME] = self.builder.string(os.uname().nodename)
+        self.assertEqual(column(self.report(), "samples"), {"vfs_read": 1})
+        self.assertIn("may be another build", self.auxcap("report").stderr)
 
     def test_a_file_without_samples(self):
         self.assertEqual(self.report()["functions"], [])

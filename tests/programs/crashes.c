@@ -1,5 +1,7 @@
 /* Dies or stalls in the way that its argument names. The tests find the lines by their comments. */
+#include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -60,6 +62,79 @@ static KEPT void serve(int request)
     count = count & 1;
 }
 
+static KEPT void spin(void)
+{
+    for (;;)
+        count++;
+}
+
+static void *compute(void *is_over)
+{
+    while (!*(volatile int *)is_over)
+        count = 1;
+    return NULL;
+}
+
+static KEPT void nap(void)
+{
+    usleep(150000);
+    count = 0;
+}
+
+static void nap_beside_a_loop(void)
+{
+    static volatile int is_over;
+    pthread_t thread;
+
+    pthread_create(&thread, NULL, compute, (void *)&is_over);
+    while (!count)
+        usleep(1000);
+    nap();
+    is_over = 1;
+    pthread_join(thread, NULL);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static KEPT void walk(int depth)
+{
+    if (depth) {
+        walk(depth - 1);
+        compact();
+    } else {
+        nap();
+    }
+    count++;
+}
+
+static void raise_again(int number)
+{
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static KEPT void dispatch_more(const char *way)
+{
+    if (!strcmp(way, "spin")) {
+        alarm(1);
+        spin();
+    } else if (!strcmp(way, "loop")) {
+        nap_beside_a_loop();
+    } else if (!strcmp(way, "walk")) {
+        walk(count + 1);
+    } else if (!strcmp(way, "again")) {
+        signal(SIGSEGV, raise_again);
+        descend(count);
+    } else if (!strcmp(way, "abyss")) {
+        descend(count + 1000);
+    } else if (!strcmp(way, "unmapped")) {
+        void *library = dlopen("libm.so.6", RTLD_NOW);
+
+        no_function = dlsym(library, "fegetround");
+        dlclose(library);
+        no_function();
+    }
+}
+
 static KEPT void dispatch(const char *way)
 {
     pthread_t thread;
@@ -75,6 +150,8 @@ static KEPT void dispatch(const char *way)
         no_function();
     else if (!strcmp(way, "deep"))
         descend(count + 100);
+    else if (strcmp(way, "thread") != 0)
+        dispatch_more(way);
     else if (!pthread_create(&thread, NULL, work, NULL) &&
              !pthread_create(&thread, NULL, work, (void *)way))
         pause();

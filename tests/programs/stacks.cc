@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <ucontext.h>
 
 #define KEEP __attribute__((noipa))
 
@@ -51,6 +52,55 @@ KEEP void jumper()
     counter++;
 }
 
+KEEP void evaluate(int depth)
+{
+    if (depth == 3)
+        throw 1;
+    if (depth)
+        evaluate(depth + 1);
+    for (int i = 0; !depth && i < 2; i++) {
+        try {
+            evaluate(1);
+        } catch (int) {
+            counter++;
+        }
+    }
+    marker();
+    counter++;
+}
+KEEP void interpreter() { evaluate(0); counter++; }
+
+KEEP void parse(int depth)
+{
+    if (depth == 3)
+        leap();
+    if (depth || !sigsetjmp(landing, 0))
+        parse(depth + 1);
+    marker();
+    counter++;
+}
+KEEP void parser() { parse(0); counter++; }
+
+static ucontext_t scheduler_context, coroutine_context;
+KEEP void coroutine()
+{
+    for (;;)
+        swapcontext(&coroutine_context, &scheduler_context);
+}
+KEEP void resume() { swapcontext(&scheduler_context, &coroutine_context); counter++; }
+KEEP void scheduler()
+{
+    static char stack[64 * 1024];
+
+    getcontext(&coroutine_context);
+    coroutine_context.uc_stack = {stack, 0, sizeof stack};
+    makecontext(&coroutine_context, coroutine, 0);
+    resume();
+    marker();
+    resume();
+    counter++;
+}
+
 KEEP void tail_second()
 {
     marker();
@@ -61,6 +111,11 @@ KEEP void tail_first()
     counter++;
     tail_second();
 }
+
+KEEP void link4() { counter++; tail_first(); }
+KEEP void link3() { counter++; link4(); }
+KEEP void link2() { counter++; link3(); }
+KEEP void chain() { counter++; link2(); }
 
 KEEP void pong(int count);
 KEEP void ping(int count)
@@ -196,6 +251,7 @@ int main(int, char **argv)
         {"rally", rally},     {"library", library},     {"signaller", signaller},
         {"faulter", faulter}, {"recursion", recursion}, {"clock_reader", clock_reader},
         {"abyss", abyss}, {"chilly", chilly},     {"overloads", overloads},
+        {"interpreter", interpreter}, {"parser", parser}, {"scheduler", scheduler}, {"chain", chain},
     };
 
     setenv("A", "a", 1);

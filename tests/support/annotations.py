@@ -13,7 +13,9 @@ End = collections.namedtuple(
 )
 Gap = collections.namedtuple("Gap", "count cpu tid start end kind text remedy")
 Trigger = collections.namedtuple("Trigger", "time duration cause snapshot tid function")
-Watched = collections.namedtuple("Watched", "threshold calls fired slowest missed_calls function")
+Watched = collections.namedtuple(
+    "Watched", "threshold calls fired slowest unreturned longest_unreturned missed_calls function"
+)
 
 
 def unpack(layout, body, strings=0):
@@ -54,7 +56,7 @@ class Annotations:
                 trigger = Trigger(*unpack("<QQIIi", body[16:], 1))
                 self.triggers.append(trigger._replace(cause=CAUSES[trigger.cause]))
             elif number == 5:
-                self.watched.append(Watched(*unpack("<QQQQI", body[16:], 1)))
+                self.watched.append(Watched(*unpack("<6QI", body[16:], 1)))
             elif number == 6:
                 midr, cpu = unpack("<QI", body[16:])
                 self.midrs[cpu] = midr
@@ -71,7 +73,7 @@ def annotate(builder, number, layout, *values):
 
 def add_end(builder, reason, status=-1, signal=0, tid=-1, error=0, limit=None):
     fields = REASONS.index(reason), status, signal, tid, error, LIMITS.index(limit)
-    annotate(builder, 2, "IiiiiI", *fields)
+    annotate(builder, 2, "IiiiiII", *fields, 0)
 
 
 def add_gap(builder, kind, text, remedy="", count=1, cpu=-1):
@@ -83,4 +85,4 @@ def add_trigger(builder, cause, snapshot=1, tid=-1, time=0, duration=0, function
 
 
 def add_watched(builder, function, threshold, calls, fired, slowest):
-    annotate(builder, 5, "QQQQI", threshold, calls, fired, slowest, 0, function)
+    annotate(builder, 5, "6QI", threshold, calls, fired, slowest, 0, 0, 0, function)

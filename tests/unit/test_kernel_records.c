@@ -133,11 +133,12 @@ TEST(an_end_annotation_is_an_event_update)
     const struct {
         struct perf_event_header header;
         uint64_t type, event_id;
-        int32_t fields[6];
-    } expected = {{78, 0, 48}, AUXCAP_TYPE(2), 9, {5, -1, 2, 3, 28, 0}};
+        int32_t fields[8];
+    } expected = {{78, 0, 56}, AUXCAP_TYPE(2), 9, {5, -1, 2, 3, 28, 0, 1}};
     struct buffer records = {0};
 
-    annotation_put_end(&records, 9, &(struct recording_end){END_WRITE_ERROR, -1, 2, 3, 28, 0});
+    annotation_put_end(&records, 9,
+                       &(struct recording_end){END_WRITE_ERROR, -1, 2, 3, 28, 0, true});
     assert_int_equal(records.size, sizeof expected);
     assert_memory_equal(records.bytes, &expected, sizeof expected);
     buffer_free(&records);

@@ -277,3 +277,13 @@ void log_reader_drain(struct tracer *tracer, struct soft_task *task)
     if (task->encoder.packets.size >= TRACE_BUFFER_SIZE)
         task_flush_trace(tracer, task);
 }
+
+/* A direct branch has no packet, so a decoder would stop before the thread's last calls. */
+void log_reader_end(struct soft_task *task)
+{
+    const enum log_kind kind = task->log.last_kind;
+
+    if (task->encoder.on && task->log.ip && (kind == LOG_CALL || kind == LOG_JUMP))
+        pt_encoder_sync(&task->encoder, task->log.ip);
+    pt_encoder_flush(&task->encoder);
+}

@@ -21,3 +21,6 @@ void log_reader_begin(struct log_reader *reader);
 
 /* The task may be running, or have no address space. */
 void log_reader_drain(struct tracer *tracer, struct soft_task *task);
+
+/* Writes the last packets of a thread whose log has been drained. */
+void log_reader_end(struct soft_task *task);

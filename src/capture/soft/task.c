@@ -72,7 +72,7 @@ void task_part(struct tracer *tracer, struct soft_task *task)
         return;
     soft_samples_drain(tracer);
     log_reader_drain(tracer, task);
-    pt_encoder_flush(&task->encoder);
+    log_reader_end(task);
     task->space->slots.items[task->slot].task = NULL;
     task->space = NULL;
     task->area = NULL;

@@ -140,13 +140,14 @@ static void explain_empty_result(const struct flow_job *job, const struct flow *
     const struct call_filter *filter = &job->filter;
     const char *file = job->recording->input.file.name;
 
-    if ((filter->tids.count || filter->cpus) && !flow->totals.threads)
+    if ((filter->tids.count || filter->cpus) && !flow->totals.has_selected_thread)
         problem_fail(job->problems, file,
                      "the trace has no instructions of the threads or CPUs that you selected. "
                      "\"auxcap summary\" lists the threads and CPUs in the trace");
     else if (filter->function && !flow->totals.has_function)
         problem_fail(job->problems, file,
-                     "no function named \"%s\" ran in the trace; the compiler may have inlined it. "
+                     "no function named \"%s\" ran in the trace. The compiler may have inlined it, "
+                     "or its file may have no symbols. "
                      "\"auxcap report --limit 0\" lists the functions that ran",
                      filter->function);
     else if (filter->from || filter->to)

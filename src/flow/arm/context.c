@@ -115,6 +115,8 @@ void etm_context_set_time(struct etm_context *context, uint64_t ticks)
     struct flow_stream *stream = context->stream;
     const uint64_t span = context->window.to - context->earliest;
 
+    if (context->has_clock && !context->awaits_time)
+        flow_stream_show_progress(stream);
     if (context->has_clock)
         flow_stream_set_time(stream,
                              tick_clock_time(&stream->source->recording->info.clock, ticks));

@@ -43,6 +43,7 @@ static void set_time(struct pt_flow *flow, uint64_t tsc)
 {
     const struct tick_clock *clock = &flow->stream->source->recording->info.clock;
 
+    flow_stream_show_progress(flow->stream);
     if (tsc && clock->multiplier)
         flow_stream_set_time(flow->stream, tick_clock_time(clock, tsc));
 }

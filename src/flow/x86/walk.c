@@ -28,6 +28,8 @@ void walk_gap(struct walk *walk, enum gap_cause cause)
                                              .cause = (uint8_t)cause,
                                              .from = address,
                                              .target = is_about_code ? &block->site : NULL});
+    walk->missing = block && block->kind == BLOCK_GAP ? walk->block : NULL;
+    walk->missing_address = address;
     walk->block = NULL;
     walk->tnt = WALK_NO_TNT;
     walk->is_gap_in_kernel = block && cause == GAP_NO_CODE && !x86_is_user_address(address);

@@ -21,11 +21,13 @@ struct walk {
     struct flow_stream *stream;
     struct block_cache *cache;
     pt_filter filter;
-    struct block *block; /* which is about to run; NULL while the position is not known */
-    uint64_t bias;       /* the block's address less its offset */
-    uint64_t tnt;        /* bits that wait for a deferred TIP: the oldest on top, then a 1 */
-    enum x86_mode mode;  /* for the next address that a packet gives */
-    enum gap_cause gap;  /* the cause, while `is_in_gap` */
+    struct block *block;   /* which is about to run; NULL while the position is not known */
+    uint64_t bias;         /* the block's address less its offset */
+    uint64_t tnt;          /* bits that wait for a deferred TIP: the oldest on top, then a 1 */
+    enum x86_mode mode;    /* for the next address that a packet gives */
+    enum gap_cause gap;    /* the cause, while `is_in_gap` */
+    struct block *missing; /* the code that the latest gap lacked, or NULL */
+    uint64_t missing_address;
     bool is_in_gap;
     bool is_gap_in_kernel; /* the thread has entered a kernel whose code is missing */
     bool has_left;         /* the trace was last paused by a branch out of an address filter */

@@ -213,6 +213,9 @@ static inline bool take_compressed_return(struct walk *walk, bool taken)
 {
     const struct walk_return *entry = walk_last_call(walk);
 
+    /* A call that the walk has not seen was made by the code that is missing. */
+    if (!entry->call && taken && walk->missing)
+        walk_move_to(walk, walk->missing, walk->missing_address);
     if (!entry->call || !taken) {
         walk_fail(walk);
         return false;

@@ -1,6 +1,7 @@
 /* Sweeps a function's instructions, and then those of each function that it jumps to. */
 #include "src/plan/exits/exits.h"
 
+#include "pmu/base/text.h"
 #include "src/plan/exits/instruction.h"
 
 /* A tail call to any further function counts as the end of the call. */
@@ -142,4 +143,34 @@ enum exits_status exits_find(const struct dso *dso, const struct code_range *fun
     }
     free(search.parts.items);
     return EXITS_FOUND;
+}
+
+uint64_t exits_find_entry(const struct dso *dso, const struct code_range *function)
+{
+    const struct search search = {.dso = dso, .decode = decoder_for(dso)};
+    size_t available;
+    const uint8_t *code = dso_code(dso, function->start, &available);
+    uint64_t after_check = 0, grow_stack = 0;
+    struct instruction instruction;
+
+    if (!search.decode ||
+        !is_all_instructions(&search, (struct part){function->start, function->size}))
+        return function->start;
+    for (uint64_t at = 0; at < function->size; at += instruction.size) {
+        search.decode(code + at, (size_t)(function->size - at), &instruction);
+
+        /* The first conditional jump leads to morestack(). A large frame has a second such jump. */
+        const uint64_t target = at + (uint64_t)instruction.displacement;
+        if (instruction.kind == INSTRUCTION_CONDITIONAL_JUMP &&
+            (!grow_stack || target == grow_stack)) {
+            grow_stack = target;
+            after_check = at + instruction.size;
+        }
+
+        const struct symbol *callee =
+            dso_callee_before(dso, function->start + at + instruction.size);
+        if (callee && callee->name && startswith(callee->name, "runtime.morestack"))
+            return function->start + after_check;
+    }
+    return function->start;
 }

@@ -22,3 +22,9 @@ struct function_exits {
 /* The caller frees the offsets. */
 enum exits_status exits_find(const struct dso *dso, const struct code_range *function,
                              struct function_exits *exits);
+
+/*
+ * The first instruction that runs once in each call. A Go function runs its check of the stack
+ * again after the stack has grown, so that instruction follows the check.
+ */
+uint64_t exits_find_entry(const struct dso *dso, const struct code_range *function);

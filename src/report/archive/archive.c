@@ -202,7 +202,10 @@ static void pack_kernel(struct packer *packer, const struct binary *kernel)
     const enum binary_state state = binaries_check(packer->binaries, kernel);
 
     packer->has_seen_kernel = true;
-    if (!recording->input.kallsyms && !pack_kallsyms(packer, kernel))
+    if (!recording->input.kallsyms && !kernel->id.size)
+        note_missing(packer, KERNEL_BINARY, binary_state_advice(BINARY_UNVERIFIED)->problem,
+                     "Record with auxcap");
+    else if (!recording->input.kallsyms && !pack_kallsyms(packer, kernel))
         note_missing(packer, KERNEL_BINARY,
                      "has no symbols on this machine that match the recording",
                      "Run auxcap archive where it was recorded, as the user who recorded it");

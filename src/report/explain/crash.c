@@ -21,7 +21,8 @@ struct watched_thread {
     struct flow_thread last; /* as it was at its end */
     uint64_t address;        /* the last at which it is known to have been */
     uint32_t kernel_frames;  /* that are open. The kernel's handling of a signal is left out */
-    bool ends_in_gap;
+    uint64_t signal_site; /* where the signal handler that has just returned had interrupted it */
+    enum crash_ending ending;
 
     /* Frames that the end of the trace closes stay in the list, above `open_frames`. */
     kept_frame_list frames;
@@ -29,6 +30,7 @@ struct watched_thread {
 
     /* The stack before the last branch, if that branch led to no code; else empty. */
     kept_frame_list before_leaving;
+    size_t depth_before_leaving;
 
     struct kept_branch branches[CRASH_BRANCH_LIMIT];
     uint64_t branch_count;
@@ -60,8 +62,9 @@ static void enter(void *watch, struct flow_thread *flow_thread, struct call *cal
     thread->frames.count = thread->open_frames++;
     *array_push(&thread->frames) =
         (struct kept_frame){call->function, call->kind == CALL_SIGNAL   ? thread->address
-                                            : call->kind == CALL_UNSEEN ? 0
+                                            : call->kind == CALL_UNSEEN ? thread->signal_site
                                                                         : call->from};
+    thread->signal_site = 0;
 }
 
 static void leave(void *watch, struct flow_thread *flow_thread, const struct call *call,
@@ -69,28 +72,44 @@ static void leave(void *watch, struct flow_thread *flow_thread, const struct cal
 {
     struct watched_thread *thread = thread_of(watch, flow_thread);
 
-    (void)call;
     if (thread->kernel_frames) {
         thread->kernel_frames--;
         return;
     }
     thread->open_frames--;
+    thread->signal_site = cause && call->kind == CALL_SIGNAL
+                              ? thread->frames.items[thread->open_frames].call_site
+                              : 0;
     if (cause)
         thread->frames.count = thread->open_frames;
 }
 
+/*
+ * No record tells of munmap(), so the target can have a mapping that is gone. But soft_pt leaves
+ * its trace by a branch only for a filter, for code that it reports as a gap, and for a fault.
+ */
+static bool leads_to_no_code(const struct recording *recording, const struct flow_event *event)
+{
+    if (event->target && !event->target->function->binary)
+        return true;
+    return (event->flags & FLOW_LEAVES_TRACE) && recording->info.software &&
+           !recording->info.filtered && !recording_metadata(recording)->annotations.gaps.count;
+}
+
 /* The stack follows an event only after the sink has had the event. */
-static void take_branch(struct watched_thread *thread, const struct flow_event *event)
+static void take_branch(const struct crash_watch *watch, struct watched_thread *thread,
+                        const struct flow_event *event)
 {
     const size_t count = thread->frames.count;
 
     thread->branches[thread->branch_count++ % CRASH_BRANCH_LIMIT] =
         (struct kept_branch){event->from, event->to, event->kind};
     thread->address = event->to;
-    thread->ends_in_gap = false;
+    thread->ending = event->flags & FLOW_LEAVES_TRACE ? ENDS_OUTSIDE_TRACE : ENDS_WHILE_RUNNING;
     thread->before_leaving.count = 0;
-    if (!event->target || event->target->function->binary)
+    if (!leads_to_no_code(watch->recording, event))
         return;
+    thread->depth_before_leaving = count;
     for (size_t i = count - MIN(count, CRASH_FRAME_LIMIT); i < count; i++)
         *array_push(&thread->before_leaving) = thread->frames.items[i];
 }
@@ -103,13 +122,17 @@ static void take_events(void *watch, struct flow_thread *flow_thread,
     for (const struct flow_event *event = events; !thread->kernel_frames && event < events + count;
          event++) {
         if (event->kind <= FLOW_RETURN && flow_is_taken_branch(event)) {
-            take_branch(thread, event);
+            take_branch(watch, thread, event);
         } else if (event->kind == FLOW_STOP || event->kind == FLOW_SYSCALL ||
                    event->kind == FLOW_INTERRUPT) {
             thread->address = event->from;
-            thread->ends_in_gap = false;
+            if (thread->ending != ENDS_OUTSIDE_TRACE)
+                thread->ending =
+                    event->flags & FLOW_LEAVES_TRACE ? ENDS_OUTSIDE_TRACE : ENDS_AT_SIGNAL;
+        } else if (event->kind == FLOW_START) {
+            thread->ending = ENDS_WHILE_RUNNING;
         } else if (event->kind == FLOW_GAP) {
-            thread->ends_in_gap = true;
+            thread->ending = ENDS_IN_GAP;
         }
     }
 }
@@ -159,6 +182,8 @@ static void fill_stack(struct crash *crash, const struct flow *flow,
             place_in_function(flow, &thread->last, frames->items[i].function, address);
         address = frames->items[i].call_site;
     }
+    crash->omitted_frames =
+        (crash->left_the_code ? thread->depth_before_leaving : frames->count) - crash->stack.count;
     crash->lacks_callers = !outermost->dso || outermost->entry != outermost->dso->entry;
 }
 
@@ -168,14 +193,27 @@ static void fill_branches(struct crash *crash, const struct flow *flow,
     for (uint64_t i = thread->branch_count - MIN(thread->branch_count, CRASH_BRANCH_LIMIT);
          i < thread->branch_count; i++) {
         const struct kept_branch *branch = &thread->branches[i % CRASH_BRANCH_LIMIT];
+        const bool is_wild = crash->left_the_code && i + 1 == thread->branch_count;
 
         *array_push(&crash->branches) =
             (struct crash_branch){place_of_address(flow, &thread->last, branch->from),
-                                  place_of_address(flow, &thread->last, branch->to),
+                                  is_wild ? (struct place){.address = branch->to}
+                                          : place_of_address(flow, &thread->last, branch->to),
                                   branch->kind == FLOW_CALL     ? "call"
                                   : branch->kind == FLOW_RETURN ? "return"
                                                                 : "jump"};
     }
+}
+
+static enum crash_ending ending_of(const struct recording *recording,
+                                   const struct watched_thread *thread)
+{
+    if (thread->before_leaving.count)
+        return ENDS_AT_SIGNAL;
+    return thread->ending == ENDS_AT_SIGNAL &&
+                   recording_metadata(recording)->annotations.end.may_be_paused
+               ? ENDS_MAYBE_PAUSED
+               : thread->ending;
 }
 
 struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *flow, int32_t tid)
@@ -193,12 +231,12 @@ struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *fl
     if (chosen) {
         crash = (struct crash){
             .has_thread = true,
-            .is_guess = tid < 0 &&
-                        (candidates > 1 || flow->source.recording->sideband.threads.tid_count > 1),
+            .is_guess =
+                tid < 0 && (candidates > 1 || watch->recording->sideband.threads.tid_count > 1),
             .tid = chosen->last.tid,
             .time = chosen->last.time,
             .left_the_code = chosen->before_leaving.count,
-            .ends_in_gap = chosen->ends_in_gap && !chosen->before_leaving.count};
+            .ending = ending_of(watch->recording, chosen)};
         fill_stack(&crash, flow, chosen);
         fill_branches(&crash, flow, chosen);
     }

@@ -11,6 +11,15 @@ struct crash_branch {
     const char *kind; /* "call", "return" or "jump" */
 };
 
+/* Where the thread's trace ends. Except at the signal, the thread may have run past the stack. */
+enum crash_ending {
+    ENDS_AT_SIGNAL,
+    ENDS_IN_GAP,
+    ENDS_OUTSIDE_TRACE, /* its last branch led to code that is not traced */
+    ENDS_MAYBE_PAUSED,  /* the trace may have been paused or disabled there */
+    ENDS_WHILE_RUNNING, /* the trace does not show the thread stop */
+};
+
 /* A zeroed struct is empty. */
 struct crash {
     bool has_thread;
@@ -18,14 +27,16 @@ struct crash {
     int32_t tid;
     uint64_t time;
     bool left_the_code; /* the last branch led to an address where nothing is mapped */
-    bool ends_in_gap;   /* the thread ran on after the stack shown, in trace that is missing */
-    bool lacks_callers; /* the trace does not hold the call of the outermost frame */
-    ARRAY_OF(struct place) stack;           /* the innermost frame comes first */
+    enum crash_ending ending;
+    bool lacks_callers;           /* the trace does not hold the call of the outermost frame */
+    ARRAY_OF(struct place) stack; /* the innermost frame comes first */
+    size_t omitted_frames;        /* the outermost, past CRASH_FRAME_LIMIT */
     ARRAY_OF(struct crash_branch) branches; /* the newest comes last */
 };
 
-/* A zeroed struct is empty. */
+/* It starts zeroed, but for `recording`. */
 struct crash_watch {
+    const struct recording *recording;
     ARRAY_OF(struct watched_thread) threads; /* by flow_thread.index */
 };
 

@@ -41,11 +41,11 @@ static void pass_mark(void *pair, struct flow_thread *thread, const struct flow_
     sink->mark(sink->context, thread, event);
 }
 
-static void pass_pause(void *pair, struct flow_thread *thread, const struct flow_event *event)
+static void pass_progress(void *pair, struct flow_thread *thread, const struct flow_event *event)
 {
     const struct call_sink *sink = &((const struct sink_pair *)pair)->main;
 
-    sink->pause(sink->context, thread, event);
+    sink->progress(sink->context, thread, event);
 }
 
 static void pass_events(void *pair, struct flow_thread *thread, const struct flow_event *events,
@@ -69,7 +69,7 @@ static struct call_sink sink_of_pair(struct sink_pair *pair)
                               .enter = enter_both,
                               .leave = leave_both,
                               .mark = pair->main.mark ? pass_mark : NULL,
-                              .pause = pair->main.pause ? pass_pause : NULL,
+                              .progress = pair->main.progress ? pass_progress : NULL,
                               .events = pair->main.events ? pass_events : NULL,
                               .end_thread = pair->main.end_thread ? pass_end : NULL};
 }
@@ -154,7 +154,7 @@ static struct excerpt decode_part(struct explanation *explanation, struct part p
 
 static void explain_crash(struct explanation *explanation, int32_t tid)
 {
-    struct crash_watch watch = {0};
+    struct crash_watch watch = {.recording = explanation->flow.source.recording};
     const struct call_sink sink = crash_watch_sink(&watch);
 
     decode_part(explanation, (struct part){ALL_SNAPSHOTS, CRASH_BUDGET, tid, 0}, &sink);
@@ -213,6 +213,8 @@ static uint64_t explain_snapshot(struct explanation *explanation, const struct s
         struct slow_call *slow = *item;
 
         slow->was_searched = true;
+        if (slow->call.is_resumed)
+            continue;
         if (slow->call.is_whole || decoded.bytes == decoded.available_bytes)
             slow->is_covered = slow->call.is_whole;
         if (!slow->needed_size && slow->call.start && decoded.bytes == decoded.available_bytes)
@@ -233,6 +235,7 @@ static void check_coverage(struct slow_call *slow, const struct recording *recor
         switches_last_cpu(&recording->sideband.switches, trigger->tid, trigger->time);
     uint64_t start = UINT64_MAX, size = 0;
 
+    slow->may_start_in_earlier_file = trigger->snapshot > 1 && stats->snapshots.count == 1;
     for (size_t i = 0; stats->chunk_spans && i < index->chunks.count; i++) {
         const struct chunk *chunk = &index->chunks.items[i];
         const struct time_span span = stats->chunk_spans[i];

@@ -14,6 +14,8 @@ void explanation_crash_json(const struct explanation *explanation, struct json *
     array_each (frame, &crash->stack)
         place_json(frame, NULL, json);
     json_close_array(json);
+    json_number(json, "omitted_frames", crash->omitted_frames);
+    json_bool(json, "stack_is_at_signal", crash->has_thread && crash->ending == ENDS_AT_SIGNAL);
     json_open_array(json, "branches");
     array_each (branch, &crash->branches) {
         json_open_object(json, NULL);
@@ -77,7 +79,10 @@ void explanation_slow_call_json(const struct explanation *explanation, const str
     const struct watched_call *call = &slow->call, *typical = &slow->typical;
 
     json_bool(json, "covered", slow->is_covered);
-    json_number_if(json, "needed_size", !slow->is_covered && slow->needed_size, slow->needed_size);
+    json_number_if(json, "needed_size",
+                   !slow->is_covered && slow->needed_size && !slow->may_start_in_earlier_file,
+                   slow->needed_size);
+    json_bool(json, "resumed", call->is_resumed);
     json_number_if(json, "instructions", call->number, call->cost.instructions);
     json_number_if(json, "waited", call->end, call->waited);
     json_string(json, "waited_in", call->waited_in ? flow_function_name(call->waited_in) : NULL);

@@ -78,6 +78,9 @@ static void show_stack(const struct crash *crash, bool verbose, struct outbuf *o
     if (index < end)
         outbuf_line(out, "      and %zu more frame%s, which -v shows", end - index,
                     text_plural(end - index));
+    else if (crash->omitted_frames && !up_to_main)
+        outbuf_line(out, "      and at least %zu more frame%s", crash->omitted_frames,
+                    text_plural(crash->omitted_frames));
     else if (crash->lacks_callers && !up_to_main)
         outbuf_text(out, "      The decoded trace shows no further caller.\n");
 }
@@ -98,6 +101,12 @@ static void show_branches(const struct crash *crash, size_t count, struct outbuf
 
 void explanation_crash_text(const struct explanation *explanation, bool verbose, struct outbuf *out)
 {
+    static const char *const endings[] = {
+        [ENDS_IN_GAP] = "The thread's flow ends in a gap",
+        [ENDS_OUTSIDE_TRACE] = "The last branch led to code that is not traced",
+        [ENDS_MAYBE_PAUSED] = "The trace may have been paused here",
+        [ENDS_WHILE_RUNNING] = "The trace does not hold the signal",
+    };
     const struct crash *crash = &explanation->crash;
 
     if (!crash->has_thread)
@@ -119,9 +128,8 @@ void explanation_crash_text(const struct explanation *explanation, bool verbose,
                                                 : "jumped to",
                     last->to.address);
     }
-    if (crash->ends_in_gap)
-        outbuf_text(
-            out, "The thread's flow ends in a gap, so the thread may have run past this point.\n");
+    if (crash->ending != ENDS_AT_SIGNAL)
+        outbuf_line(out, "%s, so the thread may have run past this point.", endings[crash->ending]);
     show_stack(crash, verbose, out);
     show_branches(crash, verbose ? CRASH_BRANCH_LIMIT : BRANCHES_SHOWN, out);
 }
@@ -177,10 +185,13 @@ static void show_wait(const struct recording *recording, const struct slow_call 
 {
     enum { NOTABLE_SHARE = 4 };
     const struct watched_call *call = &slow->call;
+    const bool is_selective =
+        recording->info.filtered || recording_metadata(recording)->annotations.end.may_be_paused;
 
     if (!call->waited_in || call->waited < slow->trigger->duration / NOTABLE_SHARE)
         return;
-    outbuf_line(out, "  The thread waited or was in the kernel for %s, the longest in %s.",
+    outbuf_line(out, "  The thread waited or was %s for %s, the longest in %s.",
+                is_selective ? "in code that is not traced" : "in the kernel",
                 figure_duration(call->waited).text, flow_function_name(call->waited_in));
     for (size_t i = 0; i < MIN(slow->others.count, OTHERS_SHOWN); i++) {
         const struct other_thread *other = &slow->others.items[i];
@@ -200,7 +211,14 @@ static void show_wait(const struct recording *recording, const struct slow_call 
 
 static void show_coverage(const struct slow_call *slow, struct outbuf *out)
 {
-    if (slow->is_covered && !slow->call.is_whole && slow->call.number)
+    if (slow->call.is_resumed)
+        outbuf_text(out, "  The call's coroutine or goroutine was suspended. These figures are for "
+                         "the time since it last resumed.\n");
+    if (!slow->is_covered && slow->may_start_in_earlier_file)
+        outbuf_text(out, "  The snapshot does not cover the whole call. Look for its start in the "
+                         "previous file, or else raise the snapshot's size (-m ,SIZE).\n");
+    else if (slow->is_covered && !slow->call.is_whole && slow->call.number &&
+             !slow->call.is_resumed)
         outbuf_text(out, "  The snapshot covers the whole call. These figures are for the last "
                          "part of the call, which was decoded.\n");
     else if (slow->is_covered)

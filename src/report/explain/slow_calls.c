@@ -7,8 +7,10 @@
 #include <sys/param.h>
 
 enum {
-    RECENT_CALLS = 101, /* the typical call is their median */
-    WINDOW_LIMIT = 4,   /* slow calls for which the other threads are followed */
+    RECENT_CALLS = 101,     /* the typical call is their median */
+    NESTING_LIMIT = 8,      /* calls of a recursive function that are measured at once */
+    RECURSION_SEARCH = 256, /* frames */
+    WINDOW_LIMIT = 4,       /* slow calls for which the other threads are followed */
 };
 
 struct window_counts {
@@ -20,12 +22,17 @@ struct open_frame {
     struct window_counts before;
 };
 
+struct open_call {
+    struct watched_call call;
+    size_t frames;           /* the number of the thread's frames, with this call's */
+    uint64_t stack_switches; /* at its start */
+};
+
 struct measured_thread {
     int32_t tid;
     ARRAY_OF(struct open_frame) frames;
-    size_t call_frames; /* the number of frames with the outermost watched call, or 0 */
-    struct watched_call call;
-    uint64_t stopped_at; /* 0 while the trace is on */
+    ARRAY_OF(struct open_call) calls; /* the outermost watched call comes first */
+    uint64_t stopped_at;              /* 0 while the trace is on */
 
     uint64_t counted_instructions;
     struct window_counts in_windows;
@@ -78,21 +85,38 @@ static struct measured_thread *catch_up(struct slow_call_watch *watch,
     return thread;
 }
 
+/* In a recursion, only the outermost call is measured, and the calls that may be a trigger's. */
+static bool is_worth_measuring(const struct slow_call_watch *watch,
+                               const struct measured_thread *thread, uint64_t time)
+{
+    for (size_t i = 0; thread->calls.count < NESTING_LIMIT && i < watch->count; i++) {
+        const struct stored_trigger *trigger = watch->slow_calls[i]->trigger;
+        const uint64_t start = start_of(trigger);
+
+        if (trigger->tid == thread->tid &&
+            MAX(time, start) - MIN(time, start) <= trigger->duration / 8)
+            return true;
+    }
+    return !thread->calls.count;
+}
+
 static void enter(void *context, struct flow_thread *flow_thread, struct call *call,
                   const struct call *caller)
 {
     struct slow_call_watch *watch = context;
     struct measured_thread *thread = catch_up(watch, flow_thread);
+    const bool is_unseen = call->kind == CALL_UNSEEN;
 
     (void)caller;
     *array_push(&thread->frames) = (struct open_frame){call->function, thread->in_windows};
-    if (thread->call_frames || !trigger_function_is(&watch->function, call->function))
-        return;
-    thread->call_frames = thread->frames.count;
-    thread->call = (struct watched_call){.start = flow_thread->time,
-                                         .is_whole = call->kind != CALL_UNSEEN,
-                                         .functions = thread->call.functions};
-    work_copy(&thread->call.functions, &(work_table){0});
+    if (trigger_function_is(&watch->function, call->function) &&
+        is_worth_measuring(watch, thread, flow_thread->time))
+        *array_push(&thread->calls) =
+            (struct open_call){{.start = flow_thread->time,
+                                .is_whole = !is_unseen,
+                                .is_resumed = is_unseen && flow_thread->stack_switches},
+                               thread->frames.count,
+                               flow_thread->stack_switches};
 }
 
 static void copy_call(struct watched_call *to, const struct watched_call *from)
@@ -104,29 +128,32 @@ static void copy_call(struct watched_call *to, const struct watched_call *from)
     to->functions = functions;
 }
 
-/* How long the call overlaps the trigger's call. It is negative if they are apart. */
-static int64_t overlap(const struct watched_call *call, const struct stored_trigger *trigger)
+/*
+ * How long the call overlaps the trigger's call, times the share of the call that overlaps. A
+ * caller in a recursion therefore fits worse. The result is negative if the calls are apart.
+ */
+static double fit(const struct watched_call *call, const struct stored_trigger *trigger)
 {
-    return call->end
-               ? (int64_t)(MIN(call->end, trigger->time) - MAX(call->start, start_of(trigger)))
-               : 0;
+    const double overlap =
+        call->end
+            ? (double)(int64_t)(MIN(call->end, trigger->time) - MAX(call->start, start_of(trigger)))
+            : 0;
+
+    return overlap > 0 ? overlap * overlap / (double)(call->end - call->start) : overlap;
 }
 
 /* Timestamps can be coarse or absent, and then the slow call is the one that did the most work. */
 static bool fits_better(const struct watched_call *call, const struct slow_call *slow)
 {
-    const int64_t own = overlap(call, slow->trigger), other = overlap(&slow->call, slow->trigger);
+    const double own = fit(call, slow->trigger), other = fit(&slow->call, slow->trigger);
 
     return own >= 0 && (!slow->call.number || own > other ||
                         (own == other && call->cost.instructions > slow->call.cost.instructions));
 }
 
 static void end_call(struct slow_call_watch *watch, struct measured_thread *thread,
-                     bool has_returned)
+                     struct watched_call *call, bool has_returned)
 {
-    struct watched_call *call = &thread->call;
-
-    thread->call_frames = 0;
     call->number = ++watch->calls;
     for (size_t i = 0; i < watch->count; i++) {
         struct slow_call *slow = watch->slow_calls[i];
@@ -134,7 +161,7 @@ static void end_call(struct slow_call_watch *watch, struct measured_thread *thre
         if (slow->trigger->tid == thread->tid && fits_better(call, slow))
             copy_call(&slow->call, call);
     }
-    if (call->is_whole && has_returned)
+    if (call->is_whole && has_returned && !thread->calls.count)
         copy_call(&watch->recent[watch->whole_calls++ % RECENT_CALLS], call);
 }
 
@@ -153,9 +180,21 @@ static const struct flow_function *hidden_caller(const struct flow *flow, const 
                : NULL;
 }
 
+/* Whether the function has another frame above the first `outside` frames. */
+static bool is_recursive_within(const struct measured_thread *thread, const struct call *call,
+                                size_t outside)
+{
+    for (size_t i = thread->frames.count; call->is_recursive && i-- > outside;) {
+        if (thread->frames.items[i].function == call->function ||
+            thread->frames.count - i > RECURSION_SEARCH)
+            return true;
+    }
+    return false;
+}
+
 /* Depths are doubled, so that a hidden caller gets a depth between two frames. */
 static void add_work(work_table *table, const struct call *call, struct call_cost total,
-                     const struct flow_function *hidden)
+                     const struct flow_function *hidden, bool is_recursive)
 {
     if (hidden)
         call_cost_add(&work_of(table, hidden, 2 * call->depth)->total, total);
@@ -163,7 +202,7 @@ static void add_work(work_table *table, const struct call *call, struct call_cos
     struct function_work *work = work_of(table, call->function, 2 * call->depth + 1);
     call_cost_add(&work->own, call->own);
     work->calls += call->kind != CALL_UNSEEN;
-    if (!call->is_recursive)
+    if (!is_recursive)
         call_cost_add(&work->total, total);
 }
 
@@ -179,59 +218,79 @@ static void leave(void *context, struct flow_thread *flow_thread, const struct c
         const uint64_t done = thread->in_windows.instructions[i] - frame->before.instructions[i];
 
         if (done)
-            add_work(&thread->windows[i], call, (struct call_cost){done, 0}, hidden);
+            add_work(&thread->windows[i], call, (struct call_cost){done, 0}, hidden,
+                     call->is_recursive);
     }
-    if (thread->call_frames > thread->frames.count) {
-        thread->call.end = flow_thread->time;
-        thread->call.cost = call_total(call);
-        end_call(watch, thread, cause);
-    } else if (thread->call_frames) {
-        add_work(&thread->call.functions, call, call_total(call), hidden);
+    if (thread->calls.count &&
+        thread->calls.items[thread->calls.count - 1].frames > thread->frames.count) {
+        struct open_call *open = &thread->calls.items[--thread->calls.count];
+
+        open->call.end = flow_thread->time;
+        open->call.cost = call_total(call);
+
+        /* Nothing tells whether a suspended call is the call that later fires the trigger. */
+        if (open->stack_switches == flow_thread->stack_switches)
+            end_call(watch, thread, &open->call, cause);
+        hashmap_free(&open->call.functions);
     }
+    array_each (open, &thread->calls)
+        add_work(&open->call.functions, call, call_total(call), hidden,
+                 is_recursive_within(thread, call, open->frames - 1));
 }
 
 static void take_mark(void *context, struct flow_thread *thread, const struct flow_event *event)
 {
     /* Code that is missing is no fault of the snapshot, and the stack outlasts it. */
-    if (event->kind == FLOW_GAP && event->cause != GAP_NO_CODE)
-        catch_up(context, thread)->call.is_whole = false;
+    if (event->kind != FLOW_GAP || event->cause == GAP_NO_CODE)
+        return;
+
+    struct measured_thread *measured = catch_up(context, thread);
+    array_each (open, &measured->calls)
+        open->call.is_whole = false;
 }
 
 /* A library makes its system calls in internal functions, so the call into the library says more.
  */
-static const struct flow_function *waiting_function(const struct measured_thread *thread)
+static const struct flow_function *waiting_function(const struct measured_thread *thread,
+                                                    const struct open_call *open)
 {
     const struct open_frame *frames = thread->frames.items;
     const struct flow_function *innermost = frames[thread->frames.count - 1].function;
 
-    for (size_t i = thread->frames.count - 1; i >= thread->call_frames; i--) {
+    for (size_t i = thread->frames.count - 1; i >= open->frames; i--) {
         if (frames[i - 1].function->binary != innermost->binary)
             return frames[i].function;
     }
     return innermost;
 }
 
-static void take_pause(void *context, struct flow_thread *flow_thread,
-                       const struct flow_event *event)
+static void take_progress(void *context, struct flow_thread *flow_thread,
+                          const struct flow_event *event)
 {
     struct measured_thread *thread = catch_up(context, flow_thread);
-    struct watched_call *call = &thread->call;
     const uint64_t wait = thread->stopped_at ? flow_thread->time - thread->stopped_at : 0;
 
-    thread->stopped_at = event->kind == FLOW_STOP ? flow_thread->time : 0;
-    if (event->kind == FLOW_STOP || !thread->call_frames)
+    if (event->kind == FLOW_STOP)
+        thread->stopped_at = flow_thread->time;
+    if (event->kind != FLOW_START)
         return;
-    call->waited += wait;
-    if (wait > call->longest_wait) {
-        call->longest_wait = wait;
-        call->waited_in = waiting_function(thread);
+    thread->stopped_at = 0;
+    array_each (open, &thread->calls) {
+        open->call.waited += wait;
+        if (wait > open->call.longest_wait) {
+            open->call.longest_wait = wait;
+            open->call.waited_in = waiting_function(thread, open);
+        }
     }
 }
 
 struct call_sink slow_call_watch_sink(struct slow_call_watch *watch)
 {
-    return (struct call_sink){
-        .context = watch, .enter = enter, .leave = leave, .mark = take_mark, .pause = take_pause};
+    return (struct call_sink){.context = watch,
+                              .enter = enter,
+                              .leave = leave,
+                              .mark = take_mark,
+                              .progress = take_progress};
 }
 
 static int by_cost(const void *left, const void *right, void *by_time)
@@ -297,7 +356,7 @@ void slow_call_watch_finish(struct slow_call_watch *watch)
     }
     array_each (thread, &watch->threads) {
         free(thread->frames.items);
-        hashmap_free(&thread->call.functions);
+        free(thread->calls.items);
     }
     for (size_t i = 0; i < RECENT_CALLS; i++)
         hashmap_free(&watch->recent[i].functions);

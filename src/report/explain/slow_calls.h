@@ -10,6 +10,7 @@ struct watched_call {
     uint64_t start, end;
     struct call_cost cost;
     bool is_whole;        /* the trace holds its start, and has no gap in it */
+    bool is_resumed;      /* it is only the part since its coroutine or goroutine last resumed */
     work_table functions; /* without the function itself */
 
     /* While its thread was blocked, preempted or in code that is not traced. */
@@ -32,7 +33,8 @@ struct slow_call {
 
     bool was_searched; /* its snapshot was decoded, at least in part */
     bool is_covered;
-    uint64_t needed_size; /* of a snapshot that would cover the call; 0 if unknown */
+    bool may_start_in_earlier_file; /* of --split, so a larger snapshot may not help */
+    uint64_t needed_size;           /* of a snapshot that would cover the call; 0 if unknown */
 };
 
 /* The slow calls of one snapshot, the slowest first. Only their triggers are set at first. */

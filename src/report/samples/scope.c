@@ -109,7 +109,7 @@ bool sample_scope_matches(struct sample_scope *scope, const struct flow_function
 
     struct scope_function *use = use_of(scope, function);
     if (!use->is_filter_known)
-        use->passes_filter = flow_function_matches(function, scope->filter->function);
+        use->passes_filter = flow_function_comes_from(function, scope->filter->function);
     use->is_filter_known = true;
     return use->passes_filter;
 }
@@ -181,6 +181,11 @@ bool sample_scope_list_warnings(const struct sample_scope *scope, string_list *w
     array_each (binary, function_table_binaries(scope->functions)) {
         if (binaries_check(scope->binaries, *binary) == BINARY_UNVERIFIED)
             *array_push(warnings) = binary_explain(scope->binaries, *binary);
+        else if ((*binary)->anchor && !(*binary)->id.size &&
+                 binaries_file_path(scope->binaries, *binary))
+            *array_push(warnings) =
+                xstrdup("the kernel has no build ID in the recording, so its functions are named "
+                        "from the running kernel, which may be another build. Record with auxcap");
     }
     return has_names && has_no_loss && !scope->warnings.count &&
            !recording_ending(scope->recording);

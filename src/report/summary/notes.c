@@ -52,7 +52,9 @@ static void note_lacking_code(finding_list *notes, const struct recording *recor
 
     array_each (mapping, &recording->sideband.maps.mappings)
         generated += mapping->binary->kind == BINARY_ANONYMOUS;
-    if (generated)
+
+    /* soft_pt reports the JIT code that has run, and its own runtime has such a mapping too. */
+    if (generated && !recording->info.software)
         findings_add(notes, "jit_code", generated,
                      xasprintf("a decoder will lack the JIT code of %" PRIu64 " mapping%s",
                                generated, text_plural(generated)),

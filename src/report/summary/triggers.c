@@ -68,17 +68,30 @@ static void show_snapshot(const struct summary *summary, const struct snapshot_r
 static void show_unfired(const struct watched_function *watched, struct outbuf *out)
 {
     if (!watched->calls) {
-        outbuf_line(out, "The trigger never fired: %s was not called.", watched->function);
+        outbuf_line(out, "The trigger never fired: %s %s.", watched->function,
+                    watched->threshold ? "was not called, or never returned" : "was not called");
         return;
     }
     outbuf_format(out, "The trigger never fired: %s had %s%" PRIu64 " call%s", watched->function,
                   watched->missed_calls ? "at least " : "", watched->calls,
                   text_plural(watched->calls));
+    if (watched->unreturned)
+        outbuf_text(out, " that returned");
     if (watched->slowest)
         outbuf_format(out, ". The slowest took %s, and --slower-than is %s",
                       figure_duration(watched->slowest).text,
                       figure_duration(watched->threshold).text);
     outbuf_text(out, ".\n");
+}
+
+static void show_unreturned(const struct watched_function *watched, struct outbuf *out)
+{
+    outbuf_line(out,
+                "%" PRIu64 " call%s of %s did not return, and %s %s before the end. Such a call "
+                "was still running, or an exception, longjmp() or exit() had ended it.",
+                watched->unreturned, text_plural(watched->unreturned), watched->function,
+                watched->unreturned == 1 ? "began" : "the first began",
+                figure_duration(watched->longest_unreturned).text);
 }
 
 static void show_slow_call(const struct summary *summary, const struct slow_call *slow,
@@ -115,6 +128,8 @@ void triggers_text(const struct summary *summary, bool verbose, struct outbuf *o
     array_each (watched, &annotations->watched) {
         if (!watched->fired)
             show_unfired(watched, out);
+        if (watched->unreturned)
+            show_unreturned(watched, out);
     }
     if (first)
         outbuf_line(out, "There are %zu earlier snapshots, which -v shows.", first);
@@ -183,6 +198,9 @@ void triggers_json(const struct summary *summary, struct json *json)
         json_number(json, "calls", watched->calls);
         json_number(json, "fired", watched->fired);
         json_number_if(json, "slowest", watched->slowest, watched->slowest);
+        json_number(json, "unreturned", watched->unreturned);
+        json_number_if(json, "longest_unreturned", watched->unreturned,
+                       watched->longest_unreturned);
         json_bool(json, "missed_calls", watched->missed_calls);
         json_close_object(json);
     }
