@@ -114,3 +114,47 @@ class Samples(OptionCase):
             self.assertGreater(text.count(" helper "), 20)
             self.assertNotIn("memfd", text)
             self.assertNotRegex(text, r"(?m)^ *7e80[0-9a-f]{8} ")
+
+
+class SwitchOutput(OptionCase):
+    SOURCE = r"""
+        #include <glob.h>
+        #include <signal.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        long calls;
+        void work(void) { calls++; }
+        int main(void)
+        {
+            for (size_t files = 1; files < 4; files++) {
+                glob_t found = {0};
+
+                kill(getppid(), SIGUSR2);
+                while (found.gl_pathc < files) {
+                    for (int i = 0; i < 20000; i++)
+                        work();
+                    glob("perf.data.*", 0, NULL, &found);
+                }
+            }
+            work();
+            printf("%ld", calls);
+        }
+    """
+
+    def test_the_files_have_every_instruction_once(self):
+        self.run_program("gcc", "-o", "program", self.write("a.c", self.SOURCE))
+        done = self.auxcap("record", "--strict", "-e", "soft_pt//", "--switch-output", "./program")
+        reports = [
+            self.json("report", "--strict", part) for part in self.scratch.glob("perf.data.*")
+        ]
+        rows = [row for each in reports for row in each["functions"] if row["symbol"] == "work"]
+        rows.sort(key=lambda row: -row["calls"])
+        each_call = round(rows[0]["instructions"] / rows[0]["calls"])
+        self.assertEqual(len(reports), 4)
+        self.assertEqual(sum(row["instructions"] for row in rows), each_call * int(done.stdout))
+
+    def test_quiet_tells_of_an_earlier_file_that_is_not_good(self):
+        self.run_program("gcc", "-o", "program", self.write("a.c", self.SOURCE))
+        options = "-q", "-e", "soft_pt//", "--switch-output", "--function", "work"
+        done = self.auxcap("record", *options, "--resume-on", "printf", "./program")
+        self.assertEqual(done.stderr.count(": empty, "), 3)

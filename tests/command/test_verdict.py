@@ -41,6 +41,12 @@ class VerdictCase(Case):
 
 
 class Verdicts(VerdictCase):
+    def test_a_trace_that_began_in_an_earlier_file(self):
+        builder = perfdata.intel_pt()
+        builder.trace(TAKEN * 8 + SOUND, skip=4096)
+        summary = self.assertVerdict(builder, "lossy", "loss")
+        self.assertEqual([loss["kind"] for loss in summary["losses"]], ["cut_start"])
+
     def test_good(self):
         summary = self.assertVerdict(sound(), "good", "no_loss")
         self.assertEqual((summary["losses"], summary["notes"]), ([], []))

@@ -287,3 +287,16 @@ void log_reader_end(struct soft_task *task)
         pt_encoder_sync(&task->encoder, task->log.ip);
     pt_encoder_flush(&task->encoder);
 }
+
+void log_reader_cut(struct soft_task *task)
+{
+    if (task->log.ip)
+        pt_encoder_stop_before(&task->encoder, task->log.ip, PT_EXIT_ASYNCHRONOUS);
+}
+
+void log_reader_restart(const struct tracer *tracer, struct soft_task *task)
+{
+    task->encoder.since_psb = task->encoder.psb_period;
+    if (task->space)
+        follow_switches(tracer, task);
+}

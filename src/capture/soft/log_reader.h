@@ -24,3 +24,7 @@ void log_reader_drain(struct tracer *tracer, struct soft_task *task);
 
 /* Writes the last packets of a thread whose log has been drained. */
 void log_reader_end(struct soft_task *task);
+
+/* Stops the trace where the log ends. log_reader_restart() goes on there, with a PSB. */
+void log_reader_cut(struct soft_task *task);
+void log_reader_restart(const struct tracer *tracer, struct soft_task *task);

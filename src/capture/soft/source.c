@@ -141,6 +141,23 @@ static void take_snapshot(void *context)
     task_backlog_advance(&tracer->output.file->backlog, soft_output_time(&tracer->output));
 }
 
+/* Each file must be decodable alone. A snapshot has already seen to that. */
+static void rotate(void *context)
+{
+    struct tracer *tracer = context;
+
+    if (tracer->session->plan->context.mode != MODE_SNAPSHOT) {
+        array_each (task, &tracer->tasks) {
+            log_reader_cut(*task);
+            task_flush_trace(tracer, *task);
+            (*task)->stream.written = 0;
+            log_reader_restart(tracer, *task);
+        }
+        soft_output_end_round(&tracer->output);
+    }
+    data_file_rotate(tracer->output.file);
+}
+
 static uint64_t now(void *context)
 {
     struct tracer *tracer = context;
@@ -271,6 +288,7 @@ const struct source soft_source = {
     .set_enabled = set_enabled,
     .now = now,
     .take_snapshot = take_snapshot,
+    .rotate = rotate,
     .flush = flush,
     .run = run,
     .stop = stop,

@@ -82,7 +82,7 @@ static bool summarize(struct recording *recording, struct sample_stats *samples,
 }
 
 /* An earlier part may have been moved away meanwhile, and then does not count. */
-static bool summarize_part(const char *path, bool is_shown)
+static bool summarize_part(const char *path, bool is_shown, enum summary_depth depth)
 {
     struct sample_stats samples = {0};
     const struct reading_options reading = {.with_sideband = is_shown,
@@ -94,10 +94,10 @@ static bool summarize_part(const char *path, bool is_shown)
     if (recording_open(&recording, path, &reading, &problems)) {
         struct summary summary;
 
-        summary_make(&summary, &recording, &samples, SUMMARY_OF_PACKETS, (struct binary_places){0});
-        if (is_shown && !is_interrupted)
-            summary_brief(&summary, &cli_stderr);
+        summary_make(&summary, &recording, &samples, depth, (struct binary_places){0});
         is_good = summary.verdict.kind == VERDICT_GOOD;
+        if ((is_shown || !is_good) && !is_interrupted)
+            summary_brief(&summary, &cli_stderr);
         summary_free(&summary);
     }
     recording_close(&recording);
@@ -106,8 +106,9 @@ static bool summarize_part(const char *path, bool is_shown)
     return is_good;
 }
 
-/* Returns whether the parts that it read are good. */
-static bool summarize_earlier_parts(const string_list *names, bool are_shown, bool reads_all)
+/* Shows the last parts if `are_shown`, and every part that is not good. Returns whether all are
+ * good. */
+static bool summarize_earlier_parts(const string_list *names, bool are_shown, bool is_strict)
 {
     enum { PARTS_SHOWN = 8 };
     bool are_good = true;
@@ -115,8 +116,8 @@ static bool summarize_earlier_parts(const string_list *names, bool are_shown, bo
     for (size_t i = 0; i + 1 < names->count && !is_interrupted; i++) {
         const bool is_shown = are_shown && names->count - 1 - i <= PARTS_SHOWN;
 
-        if (is_shown || reads_all)
-            are_good &= summarize_part(names->items[i], is_shown);
+        are_good &= summarize_part(names->items[i], is_shown,
+                                   is_shown || is_strict ? SUMMARY_OF_PACKETS : SUMMARY_OF_RECORDS);
     }
     return are_good;
 }

@@ -144,6 +144,23 @@ static uint64_t count_rows_without_sync(const struct recording *recording,
     return count;
 }
 
+/* A hardware trace that --switch-output has cut resumes at an arbitrary byte. */
+static uint64_t count_cut_streams(const struct recording *recording)
+{
+    const struct decoder *decoder = recording->decoder;
+    uint64_t count = 0;
+
+    if (recording->info.snapshots || decoder->fragments || !decoder->stats.roles.flow ||
+        !decoder->stats.roles.sync)
+        return 0;
+    array_each (stream, &recording->index.streams) {
+        const struct chunk *first = &recording->index.chunks.items[stream->first_chunk];
+
+        count += first->stream_offset && !first->in_sample;
+    }
+    return count;
+}
+
 static void add_decoded_losses(finding_list *findings, const struct recording *recording,
                                const struct summary_stats *stats)
 {
@@ -160,6 +177,9 @@ static void add_decoded_losses(finding_list *findings, const struct recording *r
         {"no_sync", count_rows_without_sync(recording, stats, roles.sync),
          "there are bytes but no sync point in", "stream", "",
          "A decoder cannot use those bytes. Ask for sync points more often"},
+        {"cut_start", count_cut_streams(recording),
+         "the trace before the first sync point cannot be decoded in", "stream",
+         " that began in an earlier file", "Record into one file, or take snapshots with -S"},
     };
 
     add_losses(findings, losses, COUNT_OF(losses));
