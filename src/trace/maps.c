@@ -368,6 +368,15 @@ struct maps_result maps_find(const struct maps *maps, int32_t pid, struct time_r
                                 search.start, search.end};
 }
 
+uint32_t maps_image_at(const struct maps *maps, int32_t pid, uint64_t time)
+{
+    const struct process_moment *starts = maps->image_starts.items;
+    const struct process_moment wanted = {time, pid, UINT32_MAX};
+    const size_t next = array_lower_bound(&maps->image_starts, &wanted, compare_moments);
+
+    return next && starts[next - 1].pid == pid ? starts[next - 1].image : NO_IMAGE;
+}
+
 static uint64_t next_own_change(const struct maps *maps, int32_t pid, uint64_t time)
 {
     const struct process_moment wanted = {time, pid, UINT32_MAX};

@@ -75,6 +75,9 @@ struct maps_result maps_find(const struct maps *maps, int32_t pid, struct time_r
  */
 uint64_t maps_next_change(const struct maps *maps, int32_t pid, uint64_t time);
 
+/* A number for the process's address space at that time, which an exec changes. */
+uint32_t maps_image_at(const struct maps *maps, int32_t pid, uint64_t time);
+
 /* The position of an address in the mapping's dso. */
 static inline uint64_t mapping_dso_offset(const struct mapping *mapping, uint64_t address)
 {

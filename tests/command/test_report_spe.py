@@ -236,6 +236,23 @@ class Sharing(SpeCase):
             [part["sharing"] for part in (line, *line["offsets"])], ["false", "true", "false"]
         )
 
+    def test_a_rare_reader_of_the_threads_own_counters(self):
+        for tid, place in ((FIRST, 0x7000), (SECOND, 0x7008)):
+            self.record(PID, self.count, LOAD, 4, HIT, place, L1D)
+            for _ in range(100):
+                self.record(tid, self.add, STORE, 4, HIT, place)
+        (line,) = self.report("--sharing")["cache_lines"]
+        self.assertEqual([part["sharing"] for part in (line, *line["offsets"])], ["false"] * 3)
+
+    def test_an_exec_starts_another_address_space(self):
+        self.record(FIRST, self.add, STORE, 4, HIT, 0x7000)
+        self.builder.time = self.time = self.time + 100
+        body = self.builder.pack("ii8s", PID, PID, b"other")
+        self.builder.add_from_kernel(perfdata.COMM, body, misc=1 << 13)
+        self.time += 1000
+        self.record(PID, self.add, STORE, 4, HIT, 0x7008)
+        self.assertEqual(self.report("--sharing")["cache_lines"], [])
+
     def test_processes_share_only_physical_lines(self):
         self.builder.add_from_kernel(perfdata.COMM, self.builder.pack("ii8s", 203, 203, b"other"))
         for tid, virtual in ((FIRST, 0x1000), (203, 0x2008)):

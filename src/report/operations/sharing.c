@@ -36,15 +36,20 @@ static bool is_access(const struct operation *operation)
 }
 
 /* Only physical addresses show the memory that several processes share. */
-static struct line_key line_of(const struct operation *operation, const struct sample_id *id)
+static struct line_key line_of(const struct builder *builder, const struct operation *operation,
+                               const struct sample_id *id)
 {
+    const struct maps *maps = &builder->report->scope->recording->sideband.maps;
     const uint64_t address = operation->fields[OPERATION_ADDRESS],
                    mask = -(uint64_t)CACHE_LINE_SIZE;
 
     if (operation_has(operation, OPERATION_PHYSICAL_ADDRESS))
         return (struct line_key){operation->fields[OPERATION_PHYSICAL_ADDRESS] & mask,
-                                 PHYSICAL_SPACE};
-    return (struct line_key){address & mask, (int64_t)address < 0 ? KERNEL_PID : sample_pid(id)};
+                                 PHYSICAL_SPACE, 0};
+    if ((int64_t)address < 0)
+        return (struct line_key){address & mask, KERNEL_PID, 0};
+    return (struct line_key){address & mask, sample_pid(id),
+                             maps_image_at(maps, sample_pid(id), id->time)};
 }
 
 /* Each CPU has an idle task of its own, whose ID is 0. */
@@ -63,7 +68,7 @@ static uint32_t *cell_of(const struct builder *builder, struct line_key line)
 static bool mark_line(void *context, const struct operation *operation, const struct sample_id *id)
 {
     if (is_access(operation)) {
-        uint32_t *cell = cell_of(context, line_of(operation, id));
+        uint32_t *cell = cell_of(context, line_of(context, operation, id));
         const uint32_t code = (uint32_t)user_of(id);
 
         *cell = operation->is_from_peer || (*cell && *cell != code) ? SEVERAL_USERS : code;
@@ -80,8 +85,9 @@ static bool add_access(void *context, const struct located_operation *located)
     const struct access_counts counts = {
         operation->kind == OPERATION_LOAD, operation->kind == OPERATION_STORE,
         operation->is_from_peer, operation->fields[OPERATION_LATENCY]};
-    const struct access_key key = {line_of(operation, located->id), site_key_of(located->site),
-                                   user_of(located->id), address % CACHE_LINE_SIZE};
+    const struct access_key key = {line_of(builder, operation, located->id),
+                                   site_key_of(located->site), user_of(located->id),
+                                   address % CACHE_LINE_SIZE};
 
     if (!is_access(operation))
         return true;
@@ -105,7 +111,7 @@ static bool add_access(void *context, const struct located_operation *located)
 static int compare_line_keys(struct line_key left, struct line_key right)
 {
     return compare_u64(left.address, right.address)
-               ?: compare_u64((uint64_t)left.space, (uint64_t)right.space);
+               ?: compare_u64((uint64_t)left.space, (uint64_t)right.space) ?: compare_u64(left.image, right.image);
 }
 
 static int compare_accesses(const void *left_access, const void *right_access)
@@ -161,12 +167,57 @@ static bool conflicts(const struct line_access *access, struct users users, bool
            (stores_here && has_other(users.all, access->key.user));
 }
 
+static uint64_t count_samples(const struct line_access *access)
+{
+    return access->counts.loads + access->counts.stores;
+}
+
+/* The accesses of an offset are sorted by user. */
+static int32_t busiest_user(const struct access_group *offset)
+{
+    uint64_t most = 0, sum = 0;
+    int32_t busiest = 0;
+
+    for (const struct line_access *access = offset->accesses;
+         access < offset->accesses + offset->count; access++) {
+        sum = count_samples(access) +
+              (access > offset->accesses && access[-1].key.user == access->key.user ? sum : 0);
+        if (sum > most) {
+            most = sum;
+            busiest = access->key.user;
+        }
+    }
+    return busiest;
+}
+
+/* A thread that only initializes or polls the threads' own counters does not make the sharing true.
+ */
+static bool suffers_from_neighbours(const struct access_group *offset,
+                                    const struct access_group *line)
+{
+    enum { NEGLIGIBLE_FACTOR = 16 };
+    const int32_t user = busiest_user(offset);
+    uint64_t here = 0, elsewhere = 0;
+
+    for (const struct line_access *access = line->accesses; access < line->accesses + line->count;
+         access++) {
+        if (access->key.user == user)
+            continue;
+        if (access->key.offset == offset->accesses->key.offset)
+            here += count_samples(access);
+        else
+            elsewhere += access->counts.stores;
+    }
+    return elsewhere / NEGLIGIBLE_FACTOR > here;
+}
+
 /* Sets the offset's kind, and adds the samples that show that kind to the line's votes. */
-static void judge_offset(struct access_group *offset, struct users line_users, uint64_t *votes)
+static void judge_offset(struct access_group *offset, const struct access_group *line,
+                         struct users line_users, uint64_t *votes)
 {
     const struct users users = survey(offset);
 
-    if (users.storing.has_any && users.all.has_several)
+    if (users.storing.has_any && users.all.has_several && !suffers_from_neighbours(offset, line))
         offset->sharing = SHARING_TRUE;
     for (const struct line_access *access = offset->accesses;
          access < offset->accesses + offset->count; access++) {
@@ -192,7 +243,7 @@ static void add_line(struct sharing_report *report, const struct line_access *fi
         line.offsets.items[line.offsets.count - 1].count++;
     }
     array_each (offset, &line.offsets)
-        judge_offset(offset, users, votes);
+        judge_offset(offset, &line.all, users, votes);
     if (votes[SHARING_FALSE] || votes[SHARING_TRUE])
         line.all.sharing =
             votes[SHARING_FALSE] > votes[SHARING_TRUE] ? SHARING_FALSE : SHARING_TRUE;

@@ -18,7 +18,8 @@ struct access_counts {
 /* A physical line, or a virtual line of one process or of the kernel. */
 struct line_key {
     uint64_t address;
-    int64_t space; /* a pid, or a negative number for the other kinds */
+    int32_t space;  /* a pid, or a negative number for the other kinds */
+    uint32_t image; /* tells apart the address spaces that the pid has had */
 };
 
 /* What one instruction of one thread did at one offset. */
