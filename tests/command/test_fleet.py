@@ -101,6 +101,17 @@ class ManyMachines(CheckCase):
         self.assertEqual(self.names("--machine", "fleet"), ["fleet/a.txt", "fleet/copy"])
         self.assertEqual(self.check(on="fleet/copy")["events"][0]["type"], 8)
 
+    def test_a_broken_link_in_a_directory_fails(self):
+        self.write("fleet/a.txt", SKYLAKE.read_text())
+        (self.scratch / "fleet/b.txt").symlink_to("gone")
+        self.assertRegex(
+            self.auxcap("check", "--machine", "fleet", status=1).stdout, "b.txt +failed"
+        )
+
+    def test_a_row_has_the_event_of_each_core_type(self):
+        rows = self.auxcap("check", "-e", "cycles", "--machine", MACHINES, status=None).stdout
+        self.assertRegex(rows, r"cpu_atom/cycles/\S* cpu_core/cycles/")
+
     def test_every_error_is_shown(self):
         self.write("p.ini", "[intel_pt]\ncyc = on\nptw = on\npsb_period = 9\n")
         self.write("bad.txt", "a/type:1\nb/type:x\n")

@@ -127,13 +127,27 @@ static void show_check(struct machine_check *check, bool as_profile)
         print_attrs(&check->plan, &cli_stdout);
 }
 
+/* The traces, or else the sampled events. There can be an event for each type of core. */
+static char *main_events(const struct plan *plan)
+{
+    char *text = NULL;
+
+    array_each (event, &plan->events) {
+        if (event->role == plan->events.items->role)
+            text_join(&text, " ", "%s", event->name);
+    }
+    return text;
+}
+
 static void show_row(const struct machine_check *check, int width)
 {
     bool is_first = true;
 
-    if (!check->problems.errors)
-        outbuf_line(&cli_stdout, "%-*s  ok      %s", width, check->name,
-                    check->plan.events.count ? check->plan.events.items->name : "");
+    if (!check->problems.errors) {
+        AUTO_FREE char *events = main_events(&check->plan);
+
+        outbuf_line(&cli_stdout, "%-*s  ok      %s", width, check->name, events ?: "");
+    }
     array_each (problem, &check->problems.list) {
         if (problem->severity != SEVERITY_ERROR)
             continue;

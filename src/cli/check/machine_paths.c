@@ -60,7 +60,8 @@ static bool add_directory(string_list *paths, const char *directory)
         const bool is_other = **name == '.' || endswith(*name, "~") || endswith(*name, ".ini") ||
                               startswith(*name, "README");
 
-        if (!is_other && is_machine(path))
+        /* A broken link is checked too, and fails, so that no machine is left out unnoticed. */
+        if (!is_other && (is_machine(path) || access(path, F_OK) != 0))
             *array_push(paths) = xstrdup(path);
     }
     string_list_free(&names);
