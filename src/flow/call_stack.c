@@ -30,10 +30,12 @@ static inline struct frame frame_for(const struct flow_event *event, enum call_k
 {
     const struct flow_function *function = event->target->function;
 
-    return (struct frame){
-        .call = {.function = function, .from = event->from, .to = event->to, .kind = (uint8_t)kind},
-        .return_address = return_address,
-        .is_stub = is_stub(function)};
+    return (struct frame){.call = {.function = function,
+                                   .from = event->from,
+                                   .to = event->to,
+                                   .kind = (uint8_t)kind,
+                                   .return_address = return_address},
+                          .is_stub = is_stub(function)};
 }
 
 static void push_frame(struct frames *frames, const struct frame *frame)
@@ -61,10 +63,10 @@ static void pop_top_call(struct frames *frames, const struct flow_event *cause)
         frames_pop_to(frames, base_of(frames, frames->count - 1), cause);
 }
 
-static void drop_all(struct frames *frames, const struct flow_event *cause)
+/* Whether the top call's caller is among the frames that were dropped at the limit. */
+static inline bool lacks_caller(const struct frames *frames)
 {
-    frames_pop_to(frames, 0, cause);
-    frames->excess = 0;
+    return frames->thread.excess && base_of(frames, frames->count - 1) <= frames->hole;
 }
 
 /* Pushes the callers that later returns will reveal. Returns where the innermost goes on. */
@@ -82,10 +84,10 @@ static uint64_t push_callers(struct call_stack *stack, const struct flow_event *
     for (size_t i = callers.count; i-- > 0;) {
         const struct flow_function *function = callers.items[i].function;
 
-        push_frame(&stack->frames,
-                   &(struct frame){.call = {.function = function, .kind = CALL_UNSEEN},
-                                   .return_address = return_address,
-                                   .is_stub = is_stub(function)});
+        push_frame(&stack->frames, &(struct frame){.call = {.function = function,
+                                                            .kind = CALL_UNSEEN,
+                                                            .return_address = return_address},
+                                                   .is_stub = is_stub(function)});
         return_address = callers.items[i].address;
     }
     return return_address;
@@ -103,7 +105,7 @@ static void start_new_stack(struct call_stack *stack, const struct flow_event *e
 {
     const bool is_call = code_site_is_entry(event->target) && !is_program_start(event);
 
-    drop_all(&stack->frames, NULL);
+    frames_pop_to(&stack->frames, 0, NULL);
     stack->start.instructions = stack->frames.thread.instructions;
     if (stack->is_new_thread || is_program_start(event)) {
         coroutines_forget(&stack->coroutines, stack->frames.context);
@@ -141,9 +143,8 @@ static void reveal_caller(struct call_stack *stack, const struct flow_event *eve
 static bool pop_to_return_address(struct frames *frames, const struct flow_event *event)
 {
     for (uint32_t i = frames->count; i-- > 0 && frames->count - i <= RETURN_SEARCH;) {
-        if (frames->items[i].return_address == event->to && base_of(frames, i)) {
+        if (frames->items[i].call.return_address == event->to && base_of(frames, i)) {
             frames_pop_to(frames, base_of(frames, i), event);
-            frames->excess = 0;
             return true;
         }
     }
@@ -156,10 +157,7 @@ static bool unwind_to_function(struct frames *frames, const struct flow_event *e
     if (!frames_hold(frames, event->target->function))
         return false;
 
-    const uint32_t count = unwind_find_frame(frames, event) + 1;
-    if (count < frames->count)
-        frames->excess = 0;
-    frames_pop_to(frames, count, event);
+    frames_pop_to(frames, unwind_find_frame(frames, event) + 1, event);
     return true;
 }
 
@@ -183,7 +181,7 @@ static void enter_cold_part(struct frames *frames, const struct flow_event *even
     const uint64_t start = event->to - (event->target->offset - part->offset);
 
     for (uint32_t i = frames->count; from_afar && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
-        if (frames->items[i].return_address - start <= part->size && base_of(frames, i)) {
+        if (frames->items[i].call.return_address - start <= part->size && base_of(frames, i)) {
             frames_pop_to(frames, base_of(frames, i), event);
             return;
         }
@@ -210,7 +208,7 @@ static void push_tail_frame(struct frames *frames, struct frame *frame,
         frame->call.kind = frames->items[top].call.kind;
         frame->call.from = frames->items[top].call.from;
     }
-    frame->return_address = frames->items[top].return_address;
+    frame->call.return_address = frames->items[top].call.return_address;
     frame->tail_calls = (uint8_t)(index - base);
     frames_pop_to(frames, index, cause);
     push_frame(frames, frame);
@@ -220,7 +218,7 @@ static void push_tail_frame(struct frames *frames, struct frame *frame,
 static void pass_through_stub(struct frames *frames, const struct flow_event *event)
 {
     struct frame *stub = frames_top(frames);
-    struct frame frame = frame_for(event, stub->call.kind, stub->return_address);
+    struct frame frame = frame_for(event, stub->call.kind, stub->call.return_address);
     const bool is_tail_call = stub->tail_calls;
 
     frame.call.from = stub->call.from;
@@ -295,7 +293,7 @@ static void follow_jump(struct call_stack *stack, const struct flow_event *event
 
     /* If neither the target nor the caller is traced, the return will never be seen. */
     if (is_filtered(stack) && (event->flags & FLOW_LEAVES_TRACE) &&
-        !frames_top(frames)->return_address)
+        !frames_top(frames)->call.return_address)
         pop_top_call(frames, event);
 }
 
@@ -338,17 +336,18 @@ static void follow_stray_return(struct call_stack *stack, const struct flow_even
 
     const struct frame base =
         frames->count ? frames->items[base_of(frames, frames->count - 1)] : (struct frame){0};
+    const uint32_t excess = lacks_caller(frames) ? frames->thread.excess : 0;
     pop_top_call(frames, event);
     if (function->role == ROLE_UPROBES)
         return;
-    if (frames->excess) {
-        frames->excess--;
+    if (excess) {
+        frames->thread.excess = excess - 1;
         push(stack, event, CALL_UNSEEN, 0);
     } else if (!frames->count) {
         reveal_caller(stack, event);
     } else if (base.call.kind == CALL_SIGNAL || !function->binary) {
         /* The code that calls sigreturn(), or the end of a program whose stack is smashed. */
-        push(stack, event, CALL_UNSEEN, base.return_address);
+        push(stack, event, CALL_UNSEEN, base.call.return_address);
     } else if (!unwind_to_function(frames, event)) {
         start_new_stack(stack, event);
     }
@@ -361,10 +360,10 @@ FLOW_INLINE void follow_return(struct call_stack *stack, const struct flow_event
 
     if (top && top->call.function->role == ROLE_SWAPCONTEXT)
         switch_stack(stack, event);
-    else if (frames->count > 1 && top->return_address == event->to && !top->tail_calls &&
-             !frames->excess)
+    else if (frames->count > 1 && top->call.return_address == event->to && !top->tail_calls &&
+             !lacks_caller(frames))
         frames_pop(frames, event);
-    else if (frames->excess || !pop_to_return_address(frames, event))
+    else if (lacks_caller(frames) || !pop_to_return_address(frames, event))
         follow_stray_return(stack, event);
 }
 
@@ -411,9 +410,8 @@ static void follow_far_return(struct call_stack *stack, const struct flow_event 
     if (event->to == event->from + event->size)
         return;
 
-    const uint64_t expected = index ? frames->items[index - 1].return_address : 0;
+    const uint64_t expected = index ? frames->items[index - 1].call.return_address : 0;
     frames_pop_to(frames, index ? index - 1 : 0, event);
-    frames->excess = 0;
     if (frames->count || is_program_start(event))
         resume(stack, event, expected);
     else
@@ -435,7 +433,7 @@ static void follow_gap(struct call_stack *stack, const struct flow_event *event)
     stack->resume_address = 0;
     coroutines_forget(&stack->coroutines, stack->frames.context);
     if (event->cause != GAP_NO_CODE && event->cause != GAP_NO_MAPPING)
-        drop_all(&stack->frames, NULL);
+        frames_pop_to(&stack->frames, 0, NULL);
 }
 
 const struct flow_event *call_stack_follow_calls(struct call_stack *stack,

@@ -21,6 +21,7 @@ struct call_cost {
 struct call {
     const struct flow_function *function;
     uint64_t from, to;        /* of the branch that made the call; 0 if they are not known */
+    uint64_t return_address;  /* 0 if it is not known */
     struct call_cost own;     /* so far; a PLT stub or a retpoline counts for its target */
     struct call_cost callees; /* those that have returned */
     uint32_t depth;           /* 0 for the outermost call that the sink is given */
@@ -30,10 +31,11 @@ struct call {
 };
 
 struct flow_thread {
-    int32_t pid, tid;        /* -1 if they are not known */
-    uint32_t index;          /* threads are numbered from 0, in the order of their first events */
-    uint32_t depth;          /* how many of its calls the sink has open */
-    uint64_t instructions;   /* so far */
+    int32_t pid, tid;      /* -1 if they are not known */
+    uint32_t index;        /* threads are numbered from 0, in the order of their first events */
+    uint32_t depth;        /* how many of its calls the sink has open */
+    uint32_t excess;       /* calls that were dropped from the middle of its stack, at the limit */
+    uint64_t instructions; /* so far */
     uint64_t stack_switches; /* to another coroutine or goroutine, so far */
     uint64_t time;           /* of its latest event; 0 if it is not known */
     void *data;              /* for the sink */

@@ -29,7 +29,7 @@ static size_t list_callers(const struct frames *frames, struct caller *callers)
         if (!index)
             break;
         callers[count++] = (struct caller){frames->items[index - 1].call.function,
-                                           frames->items[index].return_address};
+                                           frames->items[index].call.return_address};
     }
     return count;
 }

@@ -215,6 +215,6 @@ void flow_list_warnings(const struct flow *flow, string_list *warnings)
             flow->filter->function, flow->filter->function);
     if (totals->calls_too_deep)
         *array_push(warnings) = xasprintf("%" PRIu64 " calls were nested too deeply. They are "
-                                          "counted, but their call paths lack the nearest callers",
+                                          "counted, but the deepest call paths lack some callers",
                                           totals->calls_too_deep);
 }

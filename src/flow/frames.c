@@ -1,6 +1,10 @@
 /* Pushes and pops frames, and tells the sink. */
 #include "src/flow/frames_inline.h"
 
+#include <sys/param.h>
+
+enum { INNER_FRAMES = 256 }; /* that stay when a stack is at its limit */
+
 /* Together they bound the memory that a trace can claim. */
 enum { FIRST_CAPACITY = 64, DEPTH_LIMIT = 16384, FRAME_LIMIT = 256 * 1024 };
 
@@ -48,17 +52,53 @@ void frames_pop_to(struct frames *frames, uint32_t count, const struct flow_even
 {
     while (frames->count > count)
         frames_pop(frames, cause);
+    if (count <= frames->hole)
+        frames->thread.excess = 0;
 }
 
-/* At a limit, the top frame makes way for the new frame, so that calls are still counted. */
+/* The sink has counted the call already. */
+static void push_again(struct frames *frames, struct frame frame)
+{
+    const uint8_t kind = frame.call.kind;
+
+    frame.call.kind = CALL_UNSEEN;
+    frame.call.own = (struct call_cost){0};
+    frames_place(frames, &frame);
+
+    struct frame *top = &frames->items[frames->count - 1];
+    top->call.kind = kind;
+    top->has_called_setjmp = frame.has_called_setjmp;
+}
+
+/* The innermost and the outermost frames tell the most, so the frames between them make room. */
+static void drop_middle_frames(struct frames *frames)
+{
+    uint32_t first_kept = frames->count - MIN(frames->count / 8, INNER_FRAMES);
+
+    frames->hole = frames->count / 4;
+    first_kept -= frames->items[first_kept].tail_calls;
+
+    const uint32_t kept = frames->count - first_kept;
+    AUTO_FREE struct frame *inner = xreallocarray(NULL, kept, sizeof *inner);
+    uint32_t dropped = 0;
+    memcpy(inner, &frames->items[first_kept], kept * sizeof *inner);
+    for (uint32_t i = frames->hole; i < first_kept; i++)
+        dropped += !frames->items[i].tail_calls;
+
+    const uint32_t excess = frames->thread.excess + dropped;
+    frames_pop_to(frames, frames->hole, NULL);
+    frames->thread.excess = excess;
+    frames->context->calls_too_deep += dropped;
+    for (uint32_t i = 0; i < kept; i++)
+        push_again(frames, inner[i]);
+}
+
 void frames_make_room(struct frames *frames)
 {
     struct frame_context *context = frames->context;
 
     if (frames->capacity && (frames->capacity >= DEPTH_LIMIT || context->capacity >= FRAME_LIMIT)) {
-        frames_pop_to(frames, frames->count - 1, NULL);
-        frames->excess++;
-        context->calls_too_deep++;
+        drop_middle_frames(frames);
         return;
     }
 
@@ -116,5 +156,5 @@ void frames_end(struct frames *frames)
     frames->context->running = NULL;
     free(frames->items);
     frames->items = NULL;
-    frames->capacity = frames->excess = 0;
+    frames->capacity = 0;
 }

@@ -8,12 +8,11 @@
 
 struct frame {
     struct call call;
-    uint64_t return_address; /* 0 if it is not known */
-    uint32_t shown_caller;   /* the index plus 1 of the next frame below that the sink has, or 0 */
-    uint8_t tail_calls;      /* how many frames below it return together with it */
-    bool is_stub;            /* the sink never gets it */
-    bool is_resolver;        /* it ends when it jumps to the function that it has looked up */
-    bool is_shown;           /* the sink has it open */
+    uint32_t shown_caller; /* the index plus 1 of the next frame below that the sink has, or 0 */
+    uint8_t tail_calls;    /* how many frames below it return together with it */
+    bool is_stub;          /* the sink never gets it */
+    bool is_resolver;      /* it ends when it jumps to the function that it has looked up */
+    bool is_shown;         /* the sink has it open */
     bool has_called_setjmp;
 };
 
@@ -44,7 +43,7 @@ struct frames {
     struct flow_thread thread;
     struct frame *items;
     uint32_t count, capacity;
-    uint32_t excess;    /* frames that were dropped from below the top, at the depth limit */
+    uint32_t hole;      /* the index of the frame above those that thread.excess counts */
     uint32_t shown_top; /* the index plus 1 of the top frame that the sink has, or 0 */
     uint32_t matched;   /* the same for the outermost frame of the filter's function */
     bool has_shown;     /* the sink has had some of the thread's work */

@@ -60,12 +60,9 @@ FLOW_INLINE void frames_close(struct frames *frames, struct frame *frame,
         context->sink->leave(context->sink->context, &frames->thread, &frame->call, cause);
 }
 
-/* Takes the fields of `frame` that describe the call, and its own cost so far. */
-FLOW_INLINE void frames_push(struct frames *frames, const struct frame *frame)
+/* As frames_push(), on a stack that has room. */
+FLOW_INLINE void frames_place(struct frames *frames, const struct frame *frame)
 {
-    if (frames->count == frames->capacity || !frames->items)
-        frames_make_room(frames);
-
     struct function_use *use = frames_use_of(frames->context, frame->call.function);
     struct frame *top = &frames->items[frames->count++];
 
@@ -77,8 +74,8 @@ FLOW_INLINE void frames_push(struct frames *frames, const struct frame *frame)
     top->call.callees = (struct call_cost){0};
     top->call.data = 0;
     top->call.kind = frame->call.kind;
-    top->return_address = frame->return_address;
-    top->tail_calls = frames->excess ? 0 : frame->tail_calls;
+    top->call.return_address = frame->call.return_address;
+    top->tail_calls = frame->tail_calls;
     top->is_stub = frame->is_stub;
     top->is_resolver = frame->is_resolver;
     top->is_shown = false;
@@ -90,6 +87,14 @@ FLOW_INLINE void frames_push(struct frames *frames, const struct frame *frame)
         frames_match_top(frames, use);
     if (frames_are_visible(frames))
         frames_show(frames, top, use);
+}
+
+/* Takes the fields of `frame` that describe the call, and its own cost so far. */
+FLOW_INLINE void frames_push(struct frames *frames, const struct frame *frame)
+{
+    if (frames->count == frames->capacity || !frames->items)
+        frames_make_room(frames);
+    frames_place(frames, frame);
 }
 
 /* The stack must not be empty. `cause` is for the sink. */

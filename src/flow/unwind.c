@@ -43,7 +43,7 @@ uint32_t unwind_find_frame(const struct frames *frames, const struct flow_event 
 
         const struct frame *frame = &frames->items[index];
         if (count > 1 && function->dso && index + 1 < frames->count &&
-            lands_at_target(event, frame[1].return_address, &rejected))
+            lands_at_target(event, frame[1].call.return_address, &rejected))
             return index;
         if (!seen || (frame->has_called_setjmp && !has_setjmp))
             innermost = index;

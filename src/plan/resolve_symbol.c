@@ -21,8 +21,8 @@ struct search {
     char *name;
     int64_t ordinal; /* the N of NAME#N, or an ORDINAL_* value */
     struct suggestion suggestion;
-    char *mangled;   /* the first C++ or Rust function that contains the name, demangled */
-    char *file_note; /* why a file could not be searched in full */
+    char *longer_name; /* of a C++ or Rust function, or of a copy such as f.constprop.0 */
+    char *file_note;   /* why a file could not be searched in full */
 };
 
 void code_range_free(struct code_range *range)
@@ -47,12 +47,15 @@ static struct dso *open_dso(const char *path, const char **error)
 
 static void note_near_miss(struct search *search, const char *name)
 {
+    const char *suffix = startswith(name, search->name);
     const char *substring =
-        !search->mangled && startswith(name, "_Z") ? strstr(name, search->name) : NULL;
+        !search->longer_name && startswith(name, "_Z") ? strstr(name, search->name) : NULL;
 
     suggestion_offer(&search->suggestion, name);
     if (substring && substring[-1] >= '0' && substring[-1] <= '9')
-        search->mangled = symbol_demangle(name);
+        search->longer_name = symbol_demangle(name);
+    else if (!search->longer_name && suffix && *suffix == '.' && !strstr(suffix, ".cold"))
+        search->longer_name = xstrdup(name);
 }
 
 static void report_duplicates(const struct search *search, const symbol_list *matches,
@@ -152,8 +155,8 @@ static bool warn_unchecked(const struct resolver *resolver, const char *name)
 
 static void report_missing(struct search *search, const char *searched)
 {
-    AUTO_FREE char *mangled =
-        search->mangled ? xasprintf("Did you mean %s?", search->mangled) : NULL;
+    AUTO_FREE char *question =
+        search->longer_name ? xasprintf("Did you mean %s?", search->longer_name) : NULL;
     const char *fallback =
         search->file_note ?: "It may have been inlined; nm lists the functions that exist";
 
@@ -165,7 +168,7 @@ static void report_missing(struct search *search, const char *searched)
             search->name);
     else
         resolver_error(search->resolver, "there is no function %s in %s. %s", search->name,
-                       searched, mangled ?: suggestion_advice(&search->suggestion, fallback));
+                       searched, question ?: suggestion_advice(&search->suggestion, fallback));
 }
 
 static bool find_file(const struct resolver *resolver, const char *name, char **path)
@@ -247,7 +250,7 @@ bool resolve_function(const struct resolver *resolver, const char *name, const c
     if (outcome == FOUND)
         range->name = xstrdup(name);
     free(search.name);
-    free(search.mangled);
+    free(search.longer_name);
     free(search.file_note);
     return outcome == FOUND;
 }

@@ -48,9 +48,9 @@ const struct binary_advice *binary_state_advice(enum binary_state state)
              "Link it with -Wl,--build-id (in Go, -ldflags=-B=gobuildid), and record with auxcap"},
         [BINARY_MISSING] = {"is not on this machine",
                             "Decode where it was recorded, or bring the code with auxcap archive"},
-        [BINARY_MISMATCHED] =
-            {"has changed since the recording",
-             "Put the recorded build in perf's cache: perf buildid-cache -a FILE"},
+        [BINARY_MISMATCHED] = {"has changed since the recording",
+                               "Put the recorded build in perf's cache (perf buildid-cache -a "
+                               "FILE), or under a directory for --symfs"},
         [BINARY_AMBIGUOUS] =
             {"was the path of several files, which the recording does not tell apart",
              "Record again with auxcap, or with perf record --buildid-mmap"},

@@ -40,12 +40,12 @@ def line_of(comment):
 
 
 class Recorded(SoftCase):
-    def crash(self, way, signal, *options):
+    def crash(self, way, signal, *options, lines=25):
         """`record` must show what `summary` shows later from the file alone."""
         done = self.auxcap(*RECORD, *options, "--", CRASHES, way, status=128 + signal)
         self.text = self.auxcap("summary").stdout
         self.assertTrue(done.stderr.endswith(self.text))
-        self.assertLessEqual(self.text.count("\n"), 25)
+        self.assertLessEqual(self.text.count("\n"), lines)
         end = self.json("summary")["end"]
         self.assertEqual((end["reason"], end["signal"]), ("signal", signal))
         return end
@@ -92,13 +92,15 @@ class Recorded(SoftCase):
         self.assertEqual(symbols(stack[:2]), ["descend", "work"])
 
     def test_a_stack_that_is_too_deep_to_keep(self):
-        end = self.crash("abyss", 11)
-        self.assertGreater(len(end["stack"]) + end["omitted_frames"], 1000)
+        end = self.crash("abyss", 6, lines=28)
+        own = [frame for frame in end["stack"] if frame["file"] == str(CRASHES)]
+        self.assertStack(own, ("check", "call abort"))
+        self.assertIn(len(end["stack"]) + end["omitted_frames"], range(20000, 20020))
         self.assertIn(f"and at least {end['omitted_frames']} more frames", self.text)
 
     def test_a_handler_that_raises_the_signal_again(self):
         end = self.crash("again", 11)
-        self.assertStack(end["stack"][1:], ("descend", "store"))
+        self.assertStack(end["stack"], ("descend", "store"))
         self.assertTrue(end["stack_is_at_signal"])
 
     def test_a_call_into_code_that_has_been_unmapped(self):
@@ -136,6 +138,12 @@ class Recorded(SoftCase):
     def test_time_outside_a_filter_is_not_called_waiting(self):
         self.slow_calls("serve", CRASHES, "stall", options=["--function", "serve"])
         self.assertIn("or was in code that is not traced", self.text)
+
+    def test_a_call_that_switches_stacks_and_a_crash_after_it(self):
+        (slow,) = self.slow_calls("consume", CRASHES, "consume")
+        self.assertEqual((slow["resumed"], symbols(slow["top"])[0]), (True, "compact"))
+        summary = self.json("summary")
+        self.assertStack(summary["end"]["stack"][2:], ("dispatch", "call more"))
 
     def test_a_call_that_never_returns(self):
         self.assertEqual(self.slow_calls("dispatch", CRASHES, "spin"), [])

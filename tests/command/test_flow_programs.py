@@ -237,6 +237,8 @@ class SmallPrograms(SoftCase):
         )
         rows = self.json("report", "--function", "f")["functions"]
         self.assertCountEqual([row["symbol"] for row in rows], ["f.part.0", "f.constprop.0.isra.0"])
+        done = self.auxcap("check", "-e", "soft_pt//", "--function", "f", "./program", status=1)
+        self.assertRegex(done.stderr, r"Did you mean f\.(part|constprop)")
 
     def test_function_warns_of_an_ifunc_resolver(self):
         self.record(

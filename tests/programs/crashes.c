@@ -4,11 +4,12 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define KEPT __attribute__((noinline))
 
-static volatile int count;
+static volatile int count, aborts;
 static int *volatile nowhere;
 static void (*volatile no_function)(void);
 
@@ -35,6 +36,8 @@ static KEPT void descend(int depth)
 {
     if (depth)
         descend(depth - 1);
+    else if (aborts)
+        check();
     else
         *nowhere = 1; /* store */
     count++;
@@ -106,6 +109,26 @@ static KEPT void walk(int depth)
     count++;
 }
 
+static ucontext_t caller, generator;
+
+static void generate(void)
+{
+    for (;;)
+        swapcontext(&generator, &caller);
+}
+
+static KEPT void consume(void)
+{
+    static char stack[64 * 1024];
+
+    compact();
+    getcontext(&generator);
+    generator.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&generator, generate, 0);
+    swapcontext(&caller, &generator);
+    count++;
+}
+
 static void raise_again(int number)
 {
     signal(number, SIG_DFL);
@@ -124,8 +147,12 @@ static KEPT void dispatch_more(const char *way)
     } else if (!strcmp(way, "again")) {
         signal(SIGSEGV, raise_again);
         descend(count);
+    } else if (!strcmp(way, "consume")) {
+        consume();
+        descend(0);
     } else if (!strcmp(way, "abyss")) {
-        descend(count + 1000);
+        aborts = 1;
+        descend(count + 20000);
     } else if (!strcmp(way, "unmapped")) {
         void *library = dlopen("libm.so.6", RTLD_NOW);
 
@@ -151,7 +178,7 @@ static KEPT void dispatch(const char *way)
     else if (!strcmp(way, "deep"))
         descend(count + 100);
     else if (strcmp(way, "thread") != 0)
-        dispatch_more(way);
+        dispatch_more(way); /* call more */
     else if (!pthread_create(&thread, NULL, work, NULL) &&
              !pthread_create(&thread, NULL, work, (void *)way))
         pause();

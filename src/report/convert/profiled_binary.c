@@ -41,6 +41,17 @@ static candidate_list rank(const struct branch_counts *counts)
     return candidates;
 }
 
+/* Builds that had the same path are told apart by the paths of their copies. */
+static const char *path_of(const candidate_list *candidates, const struct candidate *candidate)
+{
+    array_each (other, candidates) {
+        if (other != candidate &&
+            streq(flow_function_file(other->function), flow_function_file(candidate->function)))
+            return candidate->key->path;
+    }
+    return flow_function_file(candidate->function);
+}
+
 static char *describe(const candidate_list *candidates)
 {
     enum { LISTED = 6 };
@@ -50,7 +61,7 @@ static char *describe(const candidate_list *candidates)
     array_each (candidate, candidates)
         all += candidate->branches;
     for (size_t i = 0; i < candidates->count && i < LISTED; i++)
-        text_join(&text, ", ", "%s (%.0f%%)", flow_function_file(candidates->items[i].function),
+        text_join(&text, ", ", "%s (%.0f%%)", path_of(candidates, &candidates->items[i]),
                   100 * (double)candidates->items[i].branches / (double)all);
     if (candidates->count > LISTED)
         text_append(&text, " and %zu more", candidates->count - LISTED);

@@ -7,10 +7,17 @@
 
 struct kept_frame {
     const struct flow_function *function;
-    uint64_t call_site; /* in its caller; 0 if the trace does not hold the call */
+    uint64_t call_site; /* in its caller; 0 if the trace does not tell */
+    bool is_sigreturn;  /* the code that a signal handler returns to, which is no caller */
 };
 
 typedef ARRAY_OF(struct kept_frame) kept_frame_list;
+
+/* The innermost frames, from the top down. */
+struct kept_stack {
+    kept_frame_list frames;
+    size_t omitted;
+};
 
 struct kept_branch {
     uint64_t from, to;
@@ -21,16 +28,18 @@ struct watched_thread {
     struct flow_thread last; /* as it was at its end */
     uint64_t address;        /* the last at which it is known to have been */
     uint32_t kernel_frames;  /* that are open. The kernel's handling of a signal is left out */
-    uint64_t signal_site; /* where the signal handler that has just returned had interrupted it */
+    bool has_left_handler;   /* a signal handler has just returned */
+    uint64_t signal_site;    /* where that signal had interrupted the thread */
     enum crash_ending ending;
 
     /* Frames that the end of the trace closes stay in the list, above `open_frames`. */
     kept_frame_list frames;
     size_t open_frames;
 
+    uint32_t excess; /* the flow's, as of the latest event */
+
     /* The stack before the last branch, if that branch led to no code; else empty. */
-    kept_frame_list before_leaving;
-    size_t depth_before_leaving;
+    struct kept_stack before_leaving;
 
     struct kept_branch branches[CRASH_BRANCH_LIMIT];
     uint64_t branch_count;
@@ -49,6 +58,18 @@ static bool is_in_kernel(const struct call *call)
            (binary && binary->kind == BINARY_KERNEL);
 }
 
+/* Of a call that the trace does not hold, only the return address can be known. */
+static struct kept_frame frame_of(const struct watched_thread *thread, const struct call *call)
+{
+    if (call->kind != CALL_UNSEEN)
+        return (struct kept_frame){
+            call->function, .call_site = call->kind == CALL_SIGNAL ? thread->address : call->from};
+    if (thread->has_left_handler)
+        return (struct kept_frame){call->function, thread->signal_site, .is_sigreturn = true};
+    return (struct kept_frame){call->function,
+                               .call_site = call->return_address - (call->return_address > 0)};
+}
+
 static void enter(void *watch, struct flow_thread *flow_thread, struct call *call,
                   const struct call *caller)
 {
@@ -60,11 +81,8 @@ static void enter(void *watch, struct flow_thread *flow_thread, struct call *cal
         return;
     }
     thread->frames.count = thread->open_frames++;
-    *array_push(&thread->frames) =
-        (struct kept_frame){call->function, call->kind == CALL_SIGNAL   ? thread->address
-                                            : call->kind == CALL_UNSEEN ? thread->signal_site
-                                                                        : call->from};
-    thread->signal_site = 0;
+    *array_push(&thread->frames) = frame_of(thread, call);
+    thread->has_left_handler = false;
 }
 
 static void leave(void *watch, struct flow_thread *flow_thread, const struct call *call,
@@ -77,11 +95,18 @@ static void leave(void *watch, struct flow_thread *flow_thread, const struct cal
         return;
     }
     thread->open_frames--;
-    thread->signal_site = cause && call->kind == CALL_SIGNAL
-                              ? thread->frames.items[thread->open_frames].call_site
-                              : 0;
+    thread->has_left_handler = cause && call->kind == CALL_SIGNAL;
+    thread->signal_site = thread->frames.items[thread->open_frames].call_site;
     if (cause)
         thread->frames.count = thread->open_frames;
+}
+
+static void copy_stack(const struct watched_thread *thread, struct kept_stack *stack)
+{
+    stack->frames.count = 0;
+    for (size_t i = thread->frames.count; i-- > 0 && stack->frames.count < CRASH_FRAME_LIMIT;)
+        *array_push(&stack->frames) = thread->frames.items[i];
+    stack->omitted = thread->frames.count + thread->excess - stack->frames.count;
 }
 
 /*
@@ -100,18 +125,13 @@ static bool leads_to_no_code(const struct recording *recording, const struct flo
 static void take_branch(const struct crash_watch *watch, struct watched_thread *thread,
                         const struct flow_event *event)
 {
-    const size_t count = thread->frames.count;
-
     thread->branches[thread->branch_count++ % CRASH_BRANCH_LIMIT] =
         (struct kept_branch){event->from, event->to, event->kind};
     thread->address = event->to;
     thread->ending = event->flags & FLOW_LEAVES_TRACE ? ENDS_OUTSIDE_TRACE : ENDS_WHILE_RUNNING;
-    thread->before_leaving.count = 0;
-    if (!leads_to_no_code(watch->recording, event))
-        return;
-    thread->depth_before_leaving = count;
-    for (size_t i = count - MIN(count, CRASH_FRAME_LIMIT); i < count; i++)
-        *array_push(&thread->before_leaving) = thread->frames.items[i];
+    thread->before_leaving.frames.count = 0;
+    if (leads_to_no_code(watch->recording, event))
+        copy_stack(thread, &thread->before_leaving);
 }
 
 static void take_events(void *watch, struct flow_thread *flow_thread,
@@ -119,6 +139,7 @@ static void take_events(void *watch, struct flow_thread *flow_thread,
 {
     struct watched_thread *thread = thread_of(watch, flow_thread);
 
+    thread->excess = flow_thread->excess;
     for (const struct flow_event *event = events; !thread->kernel_frames && event < events + count;
          event++) {
         if (event->kind <= FLOW_RETURN && flow_is_taken_branch(event)) {
@@ -157,7 +178,7 @@ static bool is_suspect(const struct watched_thread *thread)
     const struct symbol *symbol = thread->frames.items[thread->frames.count - 1].function->symbol;
     const char *name = symbol && symbol->name ? symbol->name : "";
 
-    return thread->before_leaving.count || strstr(name, "kill") || streq(name, "raise");
+    return thread->before_leaving.frames.count || strstr(name, "kill") || streq(name, "raise");
 }
 
 static bool is_likelier(const struct watched_thread *thread, const struct watched_thread *other)
@@ -167,23 +188,24 @@ static bool is_likelier(const struct watched_thread *thread, const struct watche
     return thread->last.time > other->last.time;
 }
 
-static void fill_stack(struct crash *crash, const struct flow *flow,
-                       const struct watched_thread *thread)
+static void fill_stack(struct crash *crash, const struct flow *flow, struct watched_thread *thread)
 {
-    const kept_frame_list *frames =
-        crash->left_the_code ? &thread->before_leaving : &thread->frames;
-    const struct flow_function *outermost = frames->items->function;
+    struct kept_stack *stack = &thread->before_leaving;
     uint64_t address = crash->left_the_code
                            ? thread->branches[(thread->branch_count - 1) % CRASH_BRANCH_LIMIT].from
                            : thread->address;
 
-    for (size_t i = frames->count; i-- > 0 && crash->stack.count < CRASH_FRAME_LIMIT;) {
-        *array_push(&crash->stack) =
-            place_in_function(flow, &thread->last, frames->items[i].function, address);
-        address = frames->items[i].call_site;
+    if (!crash->left_the_code)
+        copy_stack(thread, stack);
+    array_each (frame, &stack->frames) {
+        if (!frame->is_sigreturn)
+            *array_push(&crash->stack) =
+                place_in_function(flow, &thread->last, frame->function, address);
+        address = frame->call_site;
     }
-    crash->omitted_frames =
-        (crash->left_the_code ? thread->depth_before_leaving : frames->count) - crash->stack.count;
+
+    const struct flow_function *outermost = thread->frames.items->function;
+    crash->omitted_frames = stack->omitted;
     crash->lacks_callers = !outermost->dso || outermost->entry != outermost->dso->entry;
 }
 
@@ -208,7 +230,7 @@ static void fill_branches(struct crash *crash, const struct flow *flow,
 static enum crash_ending ending_of(const struct recording *recording,
                                    const struct watched_thread *thread)
 {
-    if (thread->before_leaving.count)
+    if (thread->before_leaving.frames.count)
         return ENDS_AT_SIGNAL;
     return thread->ending == ENDS_AT_SIGNAL &&
                    recording_metadata(recording)->annotations.end.may_be_paused
@@ -218,7 +240,7 @@ static enum crash_ending ending_of(const struct recording *recording,
 
 struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *flow, int32_t tid)
 {
-    const struct watched_thread *chosen = NULL;
+    struct watched_thread *chosen = NULL;
     struct crash crash = {0};
     size_t candidates = 0;
 
@@ -235,14 +257,14 @@ struct crash crash_watch_finish(struct crash_watch *watch, const struct flow *fl
                 tid < 0 && (candidates > 1 || watch->recording->sideband.threads.tid_count > 1),
             .tid = chosen->last.tid,
             .time = chosen->last.time,
-            .left_the_code = chosen->before_leaving.count,
+            .left_the_code = chosen->before_leaving.frames.count,
             .ending = ending_of(watch->recording, chosen)};
         fill_stack(&crash, flow, chosen);
         fill_branches(&crash, flow, chosen);
     }
     array_each (thread, &watch->threads) {
         free(thread->frames.items);
-        free(thread->before_leaving.items);
+        free(thread->before_leaving.frames.items);
     }
     free(watch->threads.items);
     return crash;

@@ -109,7 +109,7 @@ void explanation_crash_text(const struct explanation *explanation, bool verbose,
     };
     const struct crash *crash = &explanation->crash;
 
-    if (!crash->has_thread)
+    if (!crash->stack.count)
         return;
     if (crash->is_guess) {
         AUTO_FREE char *thread =
@@ -212,8 +212,10 @@ static void show_wait(const struct recording *recording, const struct slow_call 
 static void show_coverage(const struct slow_call *slow, struct outbuf *out)
 {
     if (slow->call.is_resumed)
-        outbuf_text(out, "  The call's coroutine or goroutine was suspended. These figures are for "
-                         "the time since it last resumed.\n");
+        outbuf_line(out,
+                    "  The call's coroutine or goroutine was suspended. These figures are for the "
+                    "time %ssince it last resumed.",
+                    slow->first_part.number ? "before its first suspension and " : "");
     if (!slow->is_covered && slow->may_start_in_earlier_file)
         outbuf_text(out, "  The snapshot does not cover the whole call. Look for its start in the "
                          "previous file, or else raise the snapshot's size (-m ,SIZE).\n");
@@ -227,7 +229,7 @@ static void show_coverage(const struct slow_call *slow, struct outbuf *out)
         outbuf_line(
             out,
             "  The snapshot does not cover the whole call. A snapshot of %s would (-m ,%" PRIu64
-            "M).",
+            "M, and no smaller size after -S).",
             number_size_text(MAX(slow->needed_size, MIB)).text, howmany(slow->needed_size, MIB));
     else
         outbuf_text(

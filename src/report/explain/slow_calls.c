@@ -66,6 +66,11 @@ static uint64_t start_of(const struct stored_trigger *trigger)
     return trigger->time - MIN(trigger->time, trigger->duration);
 }
 
+static uint64_t distance_from_start(const struct stored_trigger *trigger, uint64_t time)
+{
+    return MAX(time, start_of(trigger)) - MIN(time, start_of(trigger));
+}
+
 /* Also counts the thread's latest instructions for each slow call that is under way. */
 static struct measured_thread *catch_up(struct slow_call_watch *watch,
                                         const struct flow_thread *flow_thread)
@@ -91,10 +96,9 @@ static bool is_worth_measuring(const struct slow_call_watch *watch,
 {
     for (size_t i = 0; thread->calls.count < NESTING_LIMIT && i < watch->count; i++) {
         const struct stored_trigger *trigger = watch->slow_calls[i]->trigger;
-        const uint64_t start = start_of(trigger);
 
         if (trigger->tid == thread->tid &&
-            MAX(time, start) - MIN(time, start) <= trigger->duration / 8)
+            distance_from_start(trigger, time) <= trigger->duration / 8)
             return true;
     }
     return !thread->calls.count;
@@ -165,6 +169,42 @@ static void end_call(struct slow_call_watch *watch, struct measured_thread *thre
         copy_call(&watch->recent[watch->whole_calls++ % RECENT_CALLS], call);
 }
 
+/*
+ * A trigger's times identify the first part of its call, on whichever thread that ran, and the last
+ * part. Nothing tells the parts in between from those of other calls.
+ */
+static void suspend_call(struct slow_call_watch *watch, struct watched_call *call)
+{
+    enum { SHARE = 64 };
+
+    call->number = ++watch->calls;
+    for (size_t i = 0; i < watch->count; i++) {
+        struct slow_call *slow = watch->slow_calls[i];
+        const uint64_t limit = slow->first_part.number
+                                   ? distance_from_start(slow->trigger, slow->first_part.start)
+                                   : slow->trigger->duration / SHARE;
+
+        if (distance_from_start(slow->trigger, call->start) < limit)
+            copy_call(&slow->first_part, call);
+    }
+}
+
+static void add_first_part(struct watched_call *call, const struct watched_call *first)
+{
+    call->start = first->start;
+    call->waited += first->waited;
+    call_cost_add(&call->cost, first->cost);
+    if (first->longest_wait > call->longest_wait)
+        call->waited_in = first->waited_in;
+    array_each (part, &first->functions) {
+        struct function_work *work = work_of(&call->functions, part->key, part->depth);
+
+        call_cost_add(&work->own, part->own);
+        call_cost_add(&work->total, part->total);
+        work->calls += part->calls;
+    }
+}
+
 /* A function that made a tail call before the trace began leaves only its call site as evidence. */
 static const struct flow_function *hidden_caller(const struct flow *flow, const struct call *call,
                                                  const struct flow_event *cause)
@@ -228,9 +268,10 @@ static void leave(void *context, struct flow_thread *flow_thread, const struct c
         open->call.end = flow_thread->time;
         open->call.cost = call_total(call);
 
-        /* Nothing tells whether a suspended call is the call that later fires the trigger. */
         if (open->stack_switches == flow_thread->stack_switches)
             end_call(watch, thread, &open->call, cause);
+        else if (open->call.is_whole)
+            suspend_call(watch, &open->call);
         hashmap_free(&open->call.functions);
     }
     array_each (open, &thread->calls)
@@ -349,8 +390,12 @@ void slow_call_watch_finish(struct slow_call_watch *watch)
 {
     choose_typical(watch, watch->flow->has_real_time);
     for (size_t i = 0; i < watch->count; i++) {
-        work_sort(&watch->slow_calls[i]->call.functions, watch->flow->has_real_time);
-        work_sort(&watch->slow_calls[i]->typical.functions, watch->flow->has_real_time);
+        struct slow_call *slow = watch->slow_calls[i];
+
+        if (slow->call.is_resumed && slow->first_part.number)
+            add_first_part(&slow->call, &slow->first_part);
+        work_sort(&slow->call.functions, watch->flow->has_real_time);
+        work_sort(&slow->typical.functions, watch->flow->has_real_time);
         if (i < WINDOW_LIMIT)
             take_others(watch, i);
     }
@@ -369,6 +414,7 @@ void slow_call_free(struct slow_call *slow)
 {
     hashmap_free(&slow->call.functions);
     hashmap_free(&slow->typical.functions);
+    hashmap_free(&slow->first_part.functions);
     array_each (other, &slow->others)
         hashmap_free(&other->functions);
     free(slow->others.items);

@@ -10,7 +10,7 @@ struct watched_call {
     uint64_t start, end;
     struct call_cost cost;
     bool is_whole;        /* the trace holds its start, and has no gap in it */
-    bool is_resumed;      /* it is only the part since its coroutine or goroutine last resumed */
+    bool is_resumed;      /* its coroutine was suspended, so only its first and last parts count */
     work_table functions; /* without the function itself */
 
     /* While its thread was blocked, preempted or in code that is not traced. */
@@ -28,6 +28,7 @@ struct other_thread {
 struct slow_call {
     const struct stored_trigger *trigger;
     struct watched_call call, typical;
+    struct watched_call first_part;       /* up to the call's first suspension, if it had one */
     uint64_t typical_of;                  /* the number of calls whose median `typical` is */
     ARRAY_OF(struct other_thread) others; /* the busiest first */
 

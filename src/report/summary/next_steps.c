@@ -7,6 +7,7 @@
 #include "src/util/shell_quote.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* `repair` would refuse to write to its input, and would move any other file aside. */
@@ -50,10 +51,14 @@ static char *slow_call_options(const struct slow_call *slow)
 {
     enum { NANOSECONDS = 1000000000 };
     const struct stored_trigger *trigger = slow->trigger;
-    const uint64_t from = slow->call.start, to = slow->call.end + 1;
+    const bool is_resumed = slow->call.is_resumed; /* so it may have run on several threads */
+    const uint64_t start = trigger->time - MIN(trigger->time, trigger->duration);
+    const uint64_t from = is_resumed ? MIN(start, slow->call.start) : slow->call.start,
+                   to = slow->call.end + 1;
     AUTO_FREE char *name = trigger_function_name(trigger);
     AUTO_FREE char *function = shell_quote_path(name);
-    char *text = xasprintf("--tid %" PRId32 " --function %s", trigger->tid, function);
+    char *text = is_resumed ? xasprintf("--function %s", function)
+                            : xasprintf("--tid %" PRId32 " --function %s", trigger->tid, function);
 
     if (from)
         text_append(&text, " --time %" PRIu64 ".%09" PRIu64 ",%" PRIu64 ".%09" PRIu64,

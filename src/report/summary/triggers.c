@@ -87,7 +87,8 @@ static void show_unfired(const struct watched_function *watched, struct outbuf *
 static void show_unreturned(const struct watched_function *watched, struct outbuf *out)
 {
     outbuf_line(out,
-                "%" PRIu64 " call%s of %s did not return, and %s %s before the end. Such a call "
+                "At least %" PRIu64
+                " call%s of %s did not return, and %s %s before the end. Such a call "
                 "was still running, or an exception, longjmp() or exit() had ended it.",
                 watched->unreturned, text_plural(watched->unreturned), watched->function,
                 watched->unreturned == 1 ? "began" : "the first began",
