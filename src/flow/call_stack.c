@@ -7,7 +7,6 @@
 enum {
     TAIL_CALL_LIMIT = 32,         /* frames */
     INDIRECT_TAIL_CALL_LIMIT = 4, /* an interpreter's handlers jump to each other for ever */
-    RETURN_SEARCH = 64,           /* frames whose return addresses are compared */
 
     /* In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
      */
@@ -51,22 +50,16 @@ static void push(struct call_stack *stack, const struct flow_event *event, enum 
     push_frame(&stack->frames, &frame);
 }
 
-/* The index of the frame that was called, under the tail calls that led to this frame. */
-static inline uint32_t base_of(const struct frames *frames, uint32_t index)
-{
-    return index - frames->items[index].tail_calls;
-}
-
 static void pop_top_call(struct frames *frames, const struct flow_event *cause)
 {
     if (frames->count)
-        frames_pop_to(frames, base_of(frames, frames->count - 1), cause);
+        frames_pop_to(frames, frames_base_of(frames, frames->count - 1), cause);
 }
 
 /* Whether the top call's caller is among the frames that were dropped at the limit. */
 static inline bool lacks_caller(const struct frames *frames)
 {
-    return frames->thread.excess && base_of(frames, frames->count - 1) <= frames->hole;
+    return frames->thread.excess && frames_base_of(frames, frames->count - 1) <= frames->hole;
 }
 
 /* Pushes the callers that later returns will reveal. Returns where the innermost goes on. */
@@ -139,61 +132,12 @@ static void reveal_caller(struct call_stack *stack, const struct flow_event *eve
     push(stack, event, CALL_UNSEEN, 0);
 }
 
-/* Pops the call that returns to the event's target. False if there is no such call. */
-static bool pop_to_return_address(struct frames *frames, const struct flow_event *event)
-{
-    for (uint32_t i = frames->count; i-- > 0 && frames->count - i <= RETURN_SEARCH;) {
-        if (frames->items[i].call.return_address == event->to && base_of(frames, i)) {
-            frames_pop_to(frames, base_of(frames, i), event);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Pops to a frame of the target's function, as after an exception or longjmp(). */
-static bool unwind_to_function(struct frames *frames, const struct flow_event *event)
-{
-    if (!frames_hold(frames, event->target->function))
-        return false;
-
-    frames_pop_to(frames, unwind_find_frame(frames, event) + 1, event);
-    return true;
-}
-
-/* Only an indirect jump can leave a call. A direct jump stays among the current tail calls. */
-static bool jump_back(struct frames *frames, const struct flow_event *event)
-{
-    bool may_unwind = event->flags & FLOW_INDIRECT;
-
-    for (uint32_t i = base_of(frames, frames->count - 1); i < frames->count; i++)
-        may_unwind |= frames->items[i].call.function == event->target->function;
-    return may_unwind && unwind_to_function(frames, event);
-}
-
-/*
- * A cold part belongs to the function that jumps there. But an exception comes from the unwinder,
- * and lands in the same part as the call that threw.
- */
-static void enter_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar)
-{
-    const struct symbol *part = event->target->function->symbol;
-    const uint64_t start = event->to - (event->target->offset - part->offset);
-
-    for (uint32_t i = frames->count; from_afar && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
-        if (frames->items[i].call.return_address - start <= part->size && base_of(frames, i)) {
-            frames_pop_to(frames, base_of(frames, i), event);
-            return;
-        }
-    }
-}
-
 /* The new frame returns together with the top frame, which it replaces if there are too many. */
 static void push_tail_frame(struct frames *frames, struct frame *frame,
                             const struct flow_event *cause, bool is_indirect)
 {
     const uint32_t top = frames->count - 1;
-    const uint32_t base = base_of(frames, top);
+    const uint32_t base = frames_base_of(frames, top);
     const uint32_t limit = is_indirect ? INDIRECT_TAIL_CALL_LIMIT : TAIL_CALL_LIMIT;
     const bool replaces_top =
         frames->items[top].is_resolver || top - base + !frame->is_stub >= limit;
@@ -253,7 +197,7 @@ static bool starts_program(const struct frames *frames, const struct flow_event 
 /* Go also calls gogo() to go on in the same goroutine, as after its stack has grown. */
 static bool resumes_coroutine(const struct frames *frames, const struct flow_event *event)
 {
-    const uint32_t base = base_of(frames, frames->count - 1);
+    const uint32_t base = frames_base_of(frames, frames->count - 1);
     const enum function_role role = frames_top(frames)->call.function->role;
 
     return (event->flags & FLOW_INDIRECT) &&
@@ -275,11 +219,13 @@ static void follow_jump(struct call_stack *stack, const struct flow_event *event
     }
     if (resumes_coroutine(frames, event)) {
         switch_stack(stack, event);
-    } else if (function->role == ROLE_COLD_PART) {
-        enter_cold_part(frames, event,
-                        (event->flags & FLOW_INDIRECT) &&
-                            function->binary != top->call.function->binary);
-    } else if (!is_entry && (function->symbol || !top->is_stub) && jump_back(frames, event)) {
+        return;
+    }
+    if (function->role == ROLE_COLD_PART) {
+        unwind_to_cold_part(frames, event,
+                            (event->flags & FLOW_INDIRECT) &&
+                                function->binary != top->call.function->binary);
+    } else if (!is_entry && (function->symbol || !top->is_stub) && unwind_by_jump(frames, event)) {
         return;
     } else if (top->is_stub) {
         pass_through_stub(frames, event);
@@ -334,8 +280,9 @@ static void follow_stray_return(struct call_stack *stack, const struct flow_even
         }
     }
 
-    const struct frame base =
-        frames->count ? frames->items[base_of(frames, frames->count - 1)] : (struct frame){0};
+    const struct frame base = frames->count
+                                  ? frames->items[frames_base_of(frames, frames->count - 1)]
+                                  : (struct frame){0};
     const uint32_t excess = lacks_caller(frames) ? frames->thread.excess : 0;
     pop_top_call(frames, event);
     if (function->role == ROLE_UPROBES)
@@ -358,12 +305,12 @@ FLOW_INLINE void follow_return(struct call_stack *stack, const struct flow_event
     struct frames *frames = &stack->frames;
     const struct frame *top = frames_top(frames);
 
-    if (top && top->call.function->role == ROLE_SWAPCONTEXT)
+    if (frames->count && top->call.function->role == ROLE_SWAPCONTEXT)
         switch_stack(stack, event);
     else if (frames->count > 1 && top->call.return_address == event->to && !top->tail_calls &&
              !lacks_caller(frames))
         frames_pop(frames, event);
-    else if (lacks_caller(frames) || !pop_to_return_address(frames, event))
+    else if (lacks_caller(frames) || !unwind_to_return_address(frames, event))
         follow_stray_return(stack, event);
 }
 
@@ -381,7 +328,7 @@ static void resume(struct call_stack *stack, const struct flow_event *event, uin
              frames_top(frames)->call.function == event->target->function))
             return;
         /* The return address of a call that never returns can be the start of the next function. */
-        if (!is_entry && pop_to_return_address(frames, event))
+        if (!is_entry && unwind_to_return_address(frames, event))
             return;
         if (is_filtered(stack) && is_entry) {
             push(stack, event, CALL_PLAIN, 0);

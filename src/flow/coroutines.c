@@ -25,7 +25,7 @@ static size_t list_callers(const struct frames *frames, struct caller *callers)
     size_t count = 0;
 
     for (uint32_t index = frames->count - 1; count < DEPTH_LIMIT; index--) {
-        index -= frames->items[index].tail_calls;
+        index = frames_base_of(frames, index);
         if (!index)
             break;
         callers[count++] = (struct caller){frames->items[index - 1].call.function,

@@ -76,7 +76,7 @@ static void drop_middle_frames(struct frames *frames)
     uint32_t first_kept = frames->count - MIN(frames->count / 8, INNER_FRAMES);
 
     frames->hole = frames->count / 4;
-    first_kept -= frames->items[first_kept].tail_calls;
+    first_kept = frames_base_of(frames, first_kept);
 
     const uint32_t kept = frames->count - first_kept;
     AUTO_FREE struct frame *inner = xreallocarray(NULL, kept, sizeof *inner);

@@ -69,6 +69,12 @@ static inline struct frame *frames_top(const struct frames *frames)
     return frames->count ? &frames->items[frames->count - 1] : NULL;
 }
 
+/* The index of the frame that was called, under the tail calls that led to this frame. */
+static inline uint32_t frames_base_of(const struct frames *frames, uint32_t index)
+{
+    return index - frames->items[index].tail_calls;
+}
+
 /* Whether what the thread does now passes the filter. */
 static inline bool frames_are_visible(const struct frames *frames)
 {

@@ -1,9 +1,12 @@
-/* In a recursion, the calls that the frames are making tell which frame catches an exception. */
+/* Finds the frame that a return, an exception or longjmp() leads back to. */
 #include "src/flow/unwind.h"
 
 #include "src/flow/frames_inline.h"
 
-enum { CALL_SITE_LIMIT = 32 }; /* each costs a search of the function's exception table */
+enum {
+    RETURN_SEARCH = 64,   /* frames whose return addresses are compared */
+    CALL_SITE_LIMIT = 32, /* each costs a search of the function's exception table */
+};
 
 /* The return addresses that are known not to lead to the landing pad. */
 struct rejected_calls {
@@ -27,7 +30,8 @@ static bool lands_at_target(const struct flow_event *event, uint64_t return_addr
            target->offset;
 }
 
-uint32_t unwind_find_frame(const struct frames *frames, const struct flow_event *event)
+/* If nothing tells the frames of a recursion apart, the innermost frame is chosen. */
+static uint32_t find_frame(const struct frames *frames, const struct flow_event *event)
 {
     const struct flow_function *function = event->target->function;
     const uint32_t count =
@@ -50,4 +54,52 @@ uint32_t unwind_find_frame(const struct frames *frames, const struct flow_event 
         has_setjmp |= frame->has_called_setjmp;
     }
     return innermost;
+}
+
+bool unwind_to_return_address(struct frames *frames, const struct flow_event *event)
+{
+    for (uint32_t i = frames->count; i-- > 0 && frames->count - i <= RETURN_SEARCH;) {
+        if (frames->items[i].call.return_address == event->to && frames_base_of(frames, i)) {
+            frames_pop_to(frames, frames_base_of(frames, i), event);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool unwind_to_function(struct frames *frames, const struct flow_event *event)
+{
+    if (!frames_hold(frames, event->target->function))
+        return false;
+
+    frames_pop_to(frames, find_frame(frames, event) + 1, event);
+    return true;
+}
+
+/* Only an indirect jump can leave a call. A direct jump stays among the current tail calls. */
+bool unwind_by_jump(struct frames *frames, const struct flow_event *event)
+{
+    bool may_unwind = event->flags & FLOW_INDIRECT;
+
+    for (uint32_t i = frames_base_of(frames, frames->count - 1); i < frames->count; i++)
+        may_unwind |= frames->items[i].call.function == event->target->function;
+    return may_unwind && unwind_to_function(frames, event);
+}
+
+/*
+ * A cold part belongs to the function that jumps there. But an exception comes from the unwinder,
+ * and lands in the same part as the call that threw.
+ */
+void unwind_to_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar)
+{
+    const struct symbol *part = event->target->function->symbol;
+    const uint64_t start = event->to - (event->target->offset - part->offset);
+
+    for (uint32_t i = frames->count; from_afar && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
+        if (frames->items[i].call.return_address - start <= part->size &&
+            frames_base_of(frames, i)) {
+            frames_pop_to(frames, frames_base_of(frames, i), event);
+            return;
+        }
+    }
 }

@@ -1,10 +1,17 @@
-/* Finds the frame in which an exception or longjmp() lands. */
+/* Pops the frames that a branch leaves. A function returns false if no frame fits the branch. */
 #pragma once
 
 #include "src/flow/frames.h"
 
-/*
- * The index of the frame that the event's jump leads back to. The stack must have a frame of the
- * target's function. If nothing tells the frames of a recursion apart, the innermost is chosen.
+/* Pops the call that returns to the event's target. */
+bool unwind_to_return_address(struct frames *frames, const struct flow_event *event);
+
+/* Pops to a frame of the target's function, as after an exception or longjmp(). */
+bool unwind_to_function(struct frames *frames, const struct flow_event *event);
+
+/* The same, if this jump can lead there. The stack must not be empty. */
+bool unwind_by_jump(struct frames *frames, const struct flow_event *event);
+
+/* For a jump into a cold part whose function is not known. `from_afar` is set for another binary.
  */
-uint32_t unwind_find_frame(const struct frames *frames, const struct flow_event *event);
+void unwind_to_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar);

@@ -9,6 +9,7 @@ static noinline void old_loop(void)
 
 static int spin(const char *text, const struct kernel_param *parameter)
 {
+    (void)text, (void)parameter;
     old_loop();
     return 0;
 }
