@@ -5,7 +5,6 @@
 #include "src/flow/unwind.h"
 
 enum {
-    TAIL_CALL_LIMIT = 32,         /* frames */
     INDIRECT_TAIL_CALL_LIMIT = 4, /* an interpreter's handlers jump to each other for ever */
 
     /* In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
@@ -113,7 +112,10 @@ static void start_new_stack(struct call_stack *stack, const struct flow_event *e
 /* Goroutines move between threads, so a thread's own stacks do not tell their callers. */
 static void switch_stack(struct call_stack *stack, const struct flow_event *event)
 {
-    if (frames_top(&stack->frames)->call.function->role == ROLE_SWAPCONTEXT)
+    const enum function_role role = frames_top(&stack->frames)->call.function->role;
+
+    stack->frames.thread.runs_goroutines |= role == ROLE_GO_RESUME;
+    if (role == ROLE_SWAPCONTEXT)
         coroutines_suspend(&stack->coroutines, &stack->frames);
     else
         coroutines_forget(&stack->coroutines, stack->frames.context);

@@ -36,6 +36,7 @@ struct flow_thread {
     uint32_t depth;        /* how many of its calls the sink has open */
     uint32_t excess;       /* calls that were dropped from the middle of its stack, at the limit */
     uint64_t instructions; /* so far */
+    bool runs_goroutines;  /* which can go on in another thread */
     uint64_t stack_switches; /* to another coroutine or goroutine, so far */
     uint64_t time;           /* of its latest event; 0 if it is not known */
     void *data;              /* for the sink */

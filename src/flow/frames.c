@@ -73,10 +73,13 @@ static void push_again(struct frames *frames, struct frame frame)
 /* The innermost and the outermost frames tell the most, so the frames between them make room. */
 static void drop_middle_frames(struct frames *frames)
 {
-    uint32_t first_kept = frames->count - MIN(frames->count / 8, INNER_FRAMES);
+    const uint32_t first_kept =
+        frames_base_of(frames, frames->count - MIN(frames->count / 16, INNER_FRAMES));
 
-    frames->hole = frames->count / 4;
-    first_kept = frames_base_of(frames, first_kept);
+    /* The frame of the filter's function must stay, or its callees would be hidden. */
+    frames->hole = frames->count - frames->count / 8 - TAIL_CALL_LIMIT;
+    if (frames->matched > frames->hole && frames->matched < first_kept)
+        frames->hole = frames->matched;
 
     const uint32_t kept = frames->count - first_kept;
     AUTO_FREE struct frame *inner = xreallocarray(NULL, kept, sizeof *inner);

@@ -6,6 +6,8 @@
 
 #include "src/flow/calls.h"
 
+enum { TAIL_CALL_LIMIT = 32 }; /* frames that return together */
+
 struct frame {
     struct call call;
     uint32_t shown_caller; /* the index plus 1 of the next frame below that the sink has, or 0 */

@@ -30,12 +30,22 @@ static bool lands_at_target(const struct flow_event *event, uint64_t return_addr
            target->offset;
 }
 
+/* A function's jump through a retpoline comes back to the same frame. */
+static bool may_unwind(const struct frames *frames, const struct flow_event *event)
+{
+    const struct frame *top = frames_top(frames);
+
+    while (top > frames->items && top->is_stub)
+        top--;
+    return (event->flags & FLOW_INDIRECT) && top->call.function != event->target->function;
+}
+
 /* If nothing tells the frames of a recursion apart, the innermost frame is chosen. */
 static uint32_t find_frame(const struct frames *frames, const struct flow_event *event)
 {
     const struct flow_function *function = event->target->function;
     const uint32_t count =
-        event->flags & FLOW_INDIRECT ? frames_use_of(frames->context, function)->frames : 1;
+        may_unwind(frames, event) ? frames_use_of(frames->context, function)->frames : 1;
     struct rejected_calls rejected;
     uint32_t innermost = 0, index = frames->count;
     bool has_setjmp = false;

@@ -235,6 +235,11 @@ char *buildid_cache_kallsyms_name(uint64_t layout)
     return xasprintf(CACHED_KALLSYMS ".%016" PRIx64, layout);
 }
 
+char *buildid_cache_kallsyms_link(uint64_t text_start)
+{
+    return xasprintf(CACHED_KALLSYMS ".at.%016" PRIx64, text_start);
+}
+
 /* perf reads only "kallsyms", so that name becomes a link to the latest layout. */
 int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
                                const kernel_module_list *modules, int fd)
@@ -253,6 +258,8 @@ int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
     AUTO_FREE char *name = buildid_cache_kallsyms_name(layout);
     AUTO_FREE char *copy = xasprintf("%s/%s", entry, name);
     AUTO_FREE char *latest = xasprintf("%s/" CACHED_KALLSYMS, entry);
+    AUTO_FREE char *link = buildid_cache_kallsyms_link(text_start);
+    AUTO_FREE char *latest_of_boot = xasprintf("%s/%s", entry, link);
     AUTO_FREE char *old = xasprintf("%s/" CACHED_OLD_KALLSYMS, entry);
     if (stat(copy, &status) != 0 || !status.st_size)
         error =
@@ -261,5 +268,5 @@ int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
     /* A list that perf has stored may be the only list that an earlier recording has. */
     if (!error && lstat(latest, &status) == 0 && S_ISREG(status.st_mode))
         rename(latest, old);
-    return error ?: replace_with_link(latest, name);
+    return error ?: replace_with_link(latest_of_boot, name) ?: replace_with_link(latest, name);
 }

@@ -76,10 +76,12 @@ struct kernel_symbols kernel_symbols_open(const struct recording *recording, con
 
     const struct build_id *id = &text->binary->id;
     AUTO_FREE char *of_this_layout = buildid_cache_kallsyms_name(kernel_layout(recording));
+    AUTO_FREE char *of_this_boot = buildid_cache_kallsyms_link(text->start);
     char *paths[] = {
         buildid_cache_path(recording->input.archived_code, id, CACHED_KALLSYMS),
         buildid_cache_path(cache, id, of_this_layout),
         is_running(recording, id) ? xstrdup(KALLSYMS_PATH) : NULL,
+        buildid_cache_path(cache, id, of_this_boot),
         buildid_cache_path(cache, id, CACHED_KALLSYMS),
         buildid_cache_path(cache, id, CACHED_OLD_KALLSYMS),
     };

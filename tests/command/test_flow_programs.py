@@ -99,6 +99,9 @@ class Stacks(SoftCase):
         self.check("interpreter", "evaluate")
         self.check("parser", "parse")
 
+    def test_a_computed_goto_in_a_recursion_is_no_longjmp(self):
+        self.check("threaded", *["interpret"] * 3)
+
     def test_coroutines(self):
         self.check("scheduler")
 

@@ -155,6 +155,6 @@ class SwitchOutput(OptionCase):
 
     def test_quiet_tells_of_an_earlier_file_that_is_not_good(self):
         self.run_program("gcc", "-o", "program", self.write("a.c", self.SOURCE))
-        options = "-q", "-e", "soft_pt//", "--switch-output", "--function", "work"
-        done = self.auxcap("record", *options, "--resume-on", "printf", "./program")
+        options = "-q", "--strict", "-e", "soft_pt//", "--switch-output", "--function", "work"
+        done = self.auxcap("record", *options, "--resume-on", "printf", "./program", status=3)
         self.assertEqual(done.stderr.count(": empty, "), 3)

@@ -121,10 +121,11 @@ static KEPT void consume(void)
 {
     static char stack[64 * 1024];
 
-    compact();
     getcontext(&generator);
     generator.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
     makecontext(&generator, generate, 0);
+    swapcontext(&caller, &generator);
+    compact();
     swapcontext(&caller, &generator);
     count++;
 }

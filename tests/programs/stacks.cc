@@ -81,6 +81,23 @@ KEEP void parse(int depth)
 }
 KEEP void parser() { parse(0); counter++; }
 
+KEEP void interpret(int depth)
+{
+    static void *const labels[] = {&&call, &&end};
+
+    if (!depth && sigsetjmp(landing, 0))
+        return;
+    goto *labels[depth == 2];
+call:
+    interpret(depth + 1);
+    counter++;
+    return;
+end:
+    marker();
+    counter++;
+}
+KEEP void threaded() { interpret(0); counter++; }
+
 static ucontext_t scheduler_context, coroutine_context;
 KEEP void coroutine()
 {
@@ -252,6 +269,7 @@ int main(int, char **argv)
         {"faulter", faulter}, {"recursion", recursion}, {"clock_reader", clock_reader},
         {"abyss", abyss}, {"chilly", chilly},     {"overloads", overloads},
         {"interpreter", interpreter}, {"parser", parser}, {"scheduler", scheduler}, {"chain", chain},
+        {"threaded", threaded},
     };
 
     setenv("A", "a", 1);

@@ -107,6 +107,19 @@ class Modules:
 
     @script(
         f"""
+        export HOME=$PWD
+        {LOAD_OLD}
+        {RECORD} -- sh -c 'rmmod spinner; dd if=/dev/zero of=/dev/null bs=1M count=200'
+        rm .debug/*kernel*/*/kallsyms
+    """
+    )
+    def test_the_kernels_names_outlast_an_unloaded_module_and_the_boot(self):
+        report = self.json("report", "--buildid-dir", self.folder / ".debug", self.path)
+        names = [row["symbol"] for row in report["functions"] if "kernel" in (row["file"] or "")]
+        self.assertRegex(names[0], r"^\w")
+
+    @script(
+        f"""
         for option in -q --kcore; do
             {LOAD_OLD}
             {RECORD} $option -o data$option -- sh -c '{SPIN}; rmmod spinner; {LOAD_NEW}; {SPIN}'

@@ -96,7 +96,11 @@ static bool summarize_part(const char *path, bool is_shown, enum summary_depth d
 
         summary_make(&summary, &recording, &samples, depth, (struct binary_places){0});
         is_good = summary.verdict.kind == VERDICT_GOOD;
-        if ((is_shown || !is_good) && !is_interrupted)
+
+        /* A part in which the program was idle is empty, and matters only to --strict. */
+        const bool is_idle = summary.verdict.kind == VERDICT_EMPTY &&
+                             !summary.verdict.losses.count && depth == SUMMARY_OF_RECORDS;
+        if ((is_shown || !(is_good || is_idle)) && !is_interrupted)
             summary_brief(&summary, &cli_stderr);
         summary_free(&summary);
     }

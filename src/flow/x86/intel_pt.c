@@ -196,6 +196,7 @@ static void take_packet(struct pt_flow *flow, const struct packet *packet, const
         expect_fup(flow, flow->walk.block, bytes[1] & 2 ? FUP_ABORTS : FUP_LOCATES);
         break;
     case PT_PSB:
+        flow->walk.missing = NULL; /* the CPU compresses no return of an earlier call */
         forget_fup(flow);
         break;
     case PT_PSBEND:

@@ -212,10 +212,11 @@ static void show_wait(const struct recording *recording, const struct slow_call 
 static void show_coverage(const struct slow_call *slow, struct outbuf *out)
 {
     if (slow->call.is_resumed)
-        outbuf_line(out,
-                    "  The call's coroutine or goroutine was suspended. These figures are for the "
-                    "time %ssince it last resumed.",
-                    slow->first_part.number ? "before its first suspension and " : "");
+        outbuf_line(
+            out,
+            "  The call's coroutine or goroutine was suspended. These figures are for %s of the "
+            "call.",
+            figure_duration(slow->call.earlier_time + slow->call.end - slow->call.start).text);
     if (!slow->is_covered && slow->may_start_in_earlier_file)
         outbuf_text(out, "  The snapshot does not cover the whole call. Look for its start in the "
                          "previous file, or else raise the snapshot's size (-m ,SIZE).\n");

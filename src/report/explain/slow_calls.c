@@ -32,7 +32,8 @@ struct measured_thread {
     int32_t tid;
     ARRAY_OF(struct open_frame) frames;
     ARRAY_OF(struct open_call) calls; /* the outermost watched call comes first */
-    uint64_t stopped_at;              /* 0 while the trace is on */
+    int64_t suspended_calls; /* of the watched function, less those that have since returned */
+    uint64_t stopped_at;     /* 0 while the trace is on */
 
     uint64_t counted_instructions;
     struct window_counts in_windows;
@@ -159,6 +160,7 @@ static void end_call(struct slow_call_watch *watch, struct measured_thread *thre
                      struct watched_call *call, bool has_returned)
 {
     call->number = ++watch->calls;
+    thread->suspended_calls -= call->is_resumed;
     for (size_t i = 0; i < watch->count; i++) {
         struct slow_call *slow = watch->slow_calls[i];
 
@@ -169,39 +171,48 @@ static void end_call(struct slow_call_watch *watch, struct measured_thread *thre
         copy_call(&watch->recent[watch->whole_calls++ % RECENT_CALLS], call);
 }
 
-/*
- * A trigger's times identify the first part of its call, on whichever thread that ran, and the last
- * part. Nothing tells the parts in between from those of other calls.
- */
-static void suspend_call(struct slow_call_watch *watch, struct watched_call *call)
+/* The times of `call` stay those of its own part. */
+static void add_part(struct watched_call *call, const struct watched_call *part)
 {
-    enum { SHARE = 64 };
+    call->earlier_time += part->earlier_time + part->end - part->start;
+    call->waited += part->waited;
+    call_cost_add(&call->cost, part->cost);
+    if (part->longest_wait > call->longest_wait) {
+        call->longest_wait = part->longest_wait;
+        call->waited_in = part->waited_in;
+    }
+    array_each (done, &part->functions) {
+        struct function_work *work = work_of(&call->functions, done->key, done->depth);
 
-    call->number = ++watch->calls;
-    for (size_t i = 0; i < watch->count; i++) {
-        struct slow_call *slow = watch->slow_calls[i];
-        const uint64_t limit = slow->first_part.number
-                                   ? distance_from_start(slow->trigger, slow->first_part.start)
-                                   : slow->trigger->duration / SHARE;
-
-        if (distance_from_start(slow->trigger, call->start) < limit)
-            copy_call(&slow->first_part, call);
+        call_cost_add(&work->own, done->own);
+        call_cost_add(&work->total, done->total);
+        work->calls += done->calls;
     }
 }
 
-static void add_first_part(struct watched_call *call, const struct watched_call *first)
+/*
+ * A trigger's start identifies the first part of its call, on whichever thread that ran. A later
+ * part is known to be the same call's only if no other call of the function is suspended.
+ */
+static void suspend_call(struct slow_call_watch *watch, struct measured_thread *thread,
+                         struct watched_call *part, bool stays_on_thread)
 {
-    call->start = first->start;
-    call->waited += first->waited;
-    call_cost_add(&call->cost, first->cost);
-    if (first->longest_wait > call->longest_wait)
-        call->waited_in = first->waited_in;
-    array_each (part, &first->functions) {
-        struct function_work *work = work_of(&call->functions, part->key, part->depth);
+    enum { SHARE = 64 };
 
-        call_cost_add(&work->own, part->own);
-        call_cost_add(&work->total, part->total);
-        work->calls += part->calls;
+    part->number = ++watch->calls;
+    thread->suspended_calls += !part->is_resumed;
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct stored_trigger *trigger = watch->slow_calls[i]->trigger;
+        struct watched_call *earlier = &watch->slow_calls[i]->earlier_parts;
+        const uint64_t limit = earlier->number ? distance_from_start(trigger, earlier->start)
+                                               : trigger->duration / SHARE;
+
+        if (part->is_whole && distance_from_start(trigger, part->start) < limit)
+            copy_call(earlier, part);
+        else if (part->is_resumed && stays_on_thread && earlier->number &&
+                 thread->suspended_calls == 1 && thread->tid == trigger->tid &&
+                 part->end <= trigger->time)
+            add_part(earlier, part);
     }
 }
 
@@ -270,8 +281,8 @@ static void leave(void *context, struct flow_thread *flow_thread, const struct c
 
         if (open->stack_switches == flow_thread->stack_switches)
             end_call(watch, thread, &open->call, cause);
-        else if (open->call.is_whole)
-            suspend_call(watch, &open->call);
+        else
+            suspend_call(watch, thread, &open->call, !flow_thread->runs_goroutines);
         hashmap_free(&open->call.functions);
     }
     array_each (open, &thread->calls)
@@ -392,8 +403,8 @@ void slow_call_watch_finish(struct slow_call_watch *watch)
     for (size_t i = 0; i < watch->count; i++) {
         struct slow_call *slow = watch->slow_calls[i];
 
-        if (slow->call.is_resumed && slow->first_part.number)
-            add_first_part(&slow->call, &slow->first_part);
+        if (slow->call.is_resumed && slow->earlier_parts.number)
+            add_part(&slow->call, &slow->earlier_parts);
         work_sort(&slow->call.functions, watch->flow->has_real_time);
         work_sort(&slow->typical.functions, watch->flow->has_real_time);
         if (i < WINDOW_LIMIT)
@@ -414,7 +425,7 @@ void slow_call_free(struct slow_call *slow)
 {
     hashmap_free(&slow->call.functions);
     hashmap_free(&slow->typical.functions);
-    hashmap_free(&slow->first_part.functions);
+    hashmap_free(&slow->earlier_parts.functions);
     array_each (other, &slow->others)
         hashmap_free(&other->functions);
     free(slow->others.items);

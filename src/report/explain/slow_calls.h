@@ -9,9 +9,10 @@ struct watched_call {
     uint64_t number; /* from 1, in the order in which the calls ended; 0 if there is no call */
     uint64_t start, end;
     struct call_cost cost;
-    bool is_whole;        /* the trace holds its start, and has no gap in it */
-    bool is_resumed;      /* its coroutine was suspended, so only its first and last parts count */
-    work_table functions; /* without the function itself */
+    bool is_whole;         /* the trace holds its start, and has no gap in it */
+    bool is_resumed;       /* its coroutine was suspended, so only some parts of it count */
+    uint64_t earlier_time; /* that its parts before the last part took */
+    work_table functions;  /* without the function itself */
 
     /* While its thread was blocked, preempted or in code that is not traced. */
     uint64_t waited, longest_wait;
@@ -28,7 +29,7 @@ struct other_thread {
 struct slow_call {
     const struct stored_trigger *trigger;
     struct watched_call call, typical;
-    struct watched_call first_part;       /* up to the call's first suspension, if it had one */
+    struct watched_call earlier_parts;    /* before its coroutine last resumed */
     uint64_t typical_of;                  /* the number of calls whose median `typical` is */
     ARRAY_OF(struct other_thread) others; /* the busiest first */
 
