@@ -109,6 +109,7 @@ static bool set_enabled(struct session *session, bool enabled)
         !session->source->set_enabled(session->source_context, enabled))
         return false;
     session->status.disabled = !enabled;
+    session->file->has_pauses |= !enabled;
     if (enabled) {
         note_enabled(session);
     } else if (session->source->feed_trigger) {
@@ -256,18 +257,6 @@ static struct recording_end end_of_command(const struct session *session)
     return end;
 }
 
-static bool may_be_paused(const struct session *session)
-{
-    const struct plan *plan = session->plan;
-    bool can_pause = session->status.disabled || plan->options->pause_on.text;
-
-    array_each (event, &plan->events)
-        can_pause |= event->config.aux_action != 0;
-    array_each (filter, &plan->filters)
-        can_pause |= filter->kind != FILTER_RANGE;
-    return can_pause;
-}
-
 /* The source has stopped. */
 static void end(struct session *session)
 {
@@ -276,7 +265,9 @@ static void end(struct session *session)
     signals_collect(session->signals);
     if (!session->stop_is_ours)
         session->end = end_of_command(session);
-    session->end.may_be_paused = may_be_paused(session);
+    session->end.may_be_paused = session->status.disabled || plan_can_pause(plan);
+    if (session->end.reason == END_EXIT && !session->attached.running.count)
+        session->end.left_running = session->left_running;
     if (plan->context.mode == MODE_SNAPSHOT && !session->file->failed)
         snapshots_end(session, plan->target.ids.count && !session->attached.running.count);
     if (session->snapshots.trigger.has_lost_hits)
@@ -299,6 +290,7 @@ bool session_record(struct session *session)
     /* Once the command runs, the oldest recording may go. A part of --split can still be undone. */
     if (session->child->socket < 0 && !session->plan->options->split.on)
         output_file_keep(&session->file->output);
+    session->file->has_pauses = plan_can_pause(session->plan);
     attached_open(&session->attached, &session->plan->target);
     begin(session);
     while (do_due_work(session) && session->source->run(session->source_context))

@@ -38,6 +38,7 @@ struct session {
     uint64_t start_ns;
     uint64_t enable_ns, stop_ns, flush_ns; /* when each action is due; UINT64_MAX for never */
     bool has_been_enabled;
+    uint32_t left_running;    /* processes that the source still followed when it stopped */
     struct recording_end end; /* its reason is END_NOT_STORED until the recording ends */
     struct delivered_signal last_signal;
     bool stop_is_ours; /* auxcap ended the recording: a limit, "stop", or an attached task's exit */

@@ -246,9 +246,11 @@ static void take_last(struct session *session, bool target_has_ended)
 
     /* A shell reports the crash of the program that it ran in its own exit status. */
     const bool reports_crash = end->status > STATUS_SIGNAL_BASE;
+    /* The last file stays for its samples, and would otherwise have no trace. */
+    const bool has_samples = session->file->finished && !session->file->holds_sideband;
     if (session->signals->wants_snapshot)
         trigger.cause = CAUSE_SIGNAL;
-    else if (session->status.snapshots && !target_has_ended && !reports_crash &&
+    else if (session->status.snapshots && !target_has_ended && !reports_crash && !has_samples &&
              !session->plan->options->snapshot.at_exit && !session->plan->options->overwrite.on)
         return;
     if (open_snapshot(session))
@@ -266,7 +268,7 @@ void snapshots_end(struct session *session, bool target_has_ended)
         take_for_fired_calls(session);
     take_last(session, target_has_ended);
     store_call_counts(session);
-    if (file->writer && file->finished && !writer_has_trace(file->writer) &&
+    if (file->writer && file->finished && file->holds_sideband && !writer_has_trace(file->writer) &&
         writer_checkpoint(file->writer))
         data_file_drop_empty_part(file, session->end);
 }

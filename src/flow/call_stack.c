@@ -336,11 +336,12 @@ static void resume(struct call_stack *stack, const struct flow_event *event, uin
             push(stack, event, CALL_PLAIN, 0);
             return;
         }
-        if (!stack->is_in_gap && (is_entry || !event->target->function->symbol)) {
+        if (!stack->is_in_gap && !stack->setup->has_pauses &&
+            (is_entry || !event->target->function->symbol)) {
             push(stack, event, CALL_SIGNAL, expected);
             return;
         }
-        if (!stack->is_in_gap && unwind_to_function(frames, event))
+        if (!stack->is_in_gap && !is_entry && unwind_to_function(frames, event))
             return;
     }
     start_new_stack(stack, event);

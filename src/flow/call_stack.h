@@ -5,6 +5,7 @@
 
 struct call_stack_setup {
     bool has_address_filter;
+    bool has_pauses; /* so the trace can resume anywhere */
 
     /* In the pass that collects the callers; else NULL. */
     struct caller_table *revealed;

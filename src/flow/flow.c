@@ -98,6 +98,7 @@ static bool run_pass(const struct flow *flow, const struct flow_source *source, 
     table->recording = source->recording;
     table->streams = flow->streams;
     table->setup.has_address_filter = source->recording->info.filtered;
+    table->setup.has_pauses = recording_metadata(source->recording)->annotations.end.has_pauses;
 
     const struct merge_job job = {.source = source,
                                   .format = flow->format,
@@ -163,7 +164,8 @@ bool flow_is_complete(const struct flow *flow)
     const struct recording *recording = flow->source.recording;
 
     return !flow->totals.gaps.errors && !recording_metadata(recording)->annotations.gaps.count &&
-           !recording->sideband.lost_records && !recording_ending(recording);
+           !recording->sideband.lost_records && !recording_ending(recording) &&
+           !recording_early_end(recording);
 }
 
 static void list_unverified(const struct flow *flow, string_list *warnings)
@@ -203,6 +205,8 @@ void flow_list_warnings(const struct flow *flow, string_list *warnings)
     array_each (gap, &recording_metadata(recording)->annotations.gaps)
         *array_push(warnings) =
             xasprintf("%s%s%s", gap->text, *gap->remedy ? ". " : "", gap->remedy);
+    if (recording_early_end(recording))
+        *array_push(warnings) = xstrdup(recording_early_end(recording));
     if (recording->sideband.lost_records)
         *array_push(warnings) =
             xasprintf("the kernel lost %" PRIu64 " records, so threads and mappings may be wrong. "

@@ -43,9 +43,14 @@ void annotation_put_filter(struct buffer *records, uint64_t event_id, const char
 void annotation_put_end(struct buffer *records, uint64_t event_id, const struct recording_end *end)
 {
     const size_t start = begin(records, TYPE_END, event_id);
-    const int32_t fields[] = {
-        (int32_t)end->reason, end->status,         end->signal,       end->tid,
-        end->error,           (int32_t)end->limit, end->may_be_paused};
+    const int32_t fields[] = {(int32_t)end->reason,
+                              end->status,
+                              end->signal,
+                              end->tid,
+                              end->error,
+                              (int32_t)end->limit,
+                              (int32_t)end->left_running,
+                              end->has_pauses | end->may_be_paused << 1};
 
     buffer_put(records, fields, sizeof fields);
     record_end(records, start);
@@ -123,7 +128,11 @@ static void take_end(struct recording_end *end, struct cursor body)
 
     const uint32_t limit = cursor_take_u32(&body);
     end->limit = limit <= LIMIT_SNAPSHOTS ? (enum end_limit)limit : LIMIT_NONE;
-    end->may_be_paused = cursor_take_u32(&body) != 0;
+    end->left_running = cursor_take_u32(&body);
+
+    const uint32_t pauses = cursor_take_u32(&body);
+    end->has_pauses = pauses & 1;
+    end->may_be_paused = pauses & 2;
 }
 
 static void take_gap(struct annotations *annotations, struct cursor body)

@@ -34,7 +34,9 @@ struct recording_end {
     int32_t tid;    /* of the thread that got a fatal signal, or -1 */
     int32_t error;  /* the errno of END_WRITE_ERROR, or 0 */
     enum end_limit limit;
-    bool may_be_paused; /* a function could pause the trace, or the trace was disabled at the end */
+    uint32_t left_running; /* processes that soft_pt let go when the target had ended */
+    bool has_pauses;       /* the trace can stop at one place and resume at another */
+    bool may_be_paused;    /* at the end */
 };
 
 /* Trace that the recorder knows to be missing, and that none of the kernel's records reports. */

@@ -86,3 +86,14 @@ void plan_free(struct plan *plan)
     free(plan->events.items);
     *plan = (struct plan){0};
 }
+
+bool plan_can_pause(const struct plan *plan)
+{
+    bool can_pause = plan->options->pause_on.text;
+
+    array_each (event, &plan->events)
+        can_pause |= event->config.aux_action != 0;
+    array_each (filter, &plan->filters)
+        can_pause |= filter->kind != FILTER_RANGE;
+    return can_pause;
+}

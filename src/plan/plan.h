@@ -143,3 +143,6 @@ bool plan_has_event(const struct plan *plan, enum event_role role, enum scope sc
 
 /* Whether any trace or sample can hold a kernel address. */
 bool plan_covers_kernel(const struct plan *plan);
+
+/* Whether a probe or a filter can pause the trace. */
+bool plan_can_pause(const struct plan *plan);

@@ -156,6 +156,10 @@ void sample_attr_fill(const struct planner *planner, struct planned_event *event
     if (attr->freq)
         attr->sample_type |= PERF_SAMPLE_PERIOD;
     attr->write_backward = planner->options->overwrite.on;
+    if (attr->write_backward && !plan_uses_perf_events(planner->plan))
+        problem_error(planner->problems, planner->options->overwrite.location, "overwrite",
+                      "soft_pt must read each sample at once to find its address, so samples "
+                      "cannot be overwritten. Use -S, which keeps all samples");
     add_call_graph(planner, event);
     add_data_fields(planner, attr);
     if (event->config.pmu)

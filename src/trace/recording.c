@@ -202,6 +202,20 @@ const char *recording_ending(const struct recording *recording)
     return ending;
 }
 
+const char *recording_early_end(const struct recording *recording)
+{
+    const struct recording_end *end = &recording_metadata(recording)->annotations.end;
+
+    if (recording_ending(recording))
+        return NULL;
+    if (end->reason == END_LIMIT && end->limit == LIMIT_SIZE)
+        return "the recording ended early, because it reached --max-size";
+    if (end->reason == END_WRITE_ERROR)
+        return "the recording ended early, because the file could not be written";
+    return end->reason == END_KILLED ? "the recorder was killed, so the newest trace is missing"
+                                     : NULL;
+}
+
 void recording_report(const struct recording *recording, struct problems *problems)
 {
     const struct source_location location = IN_FILE(recording->input.file.name);

@@ -63,6 +63,9 @@ bool recording_goes_on(const struct recording *recording, uint64_t done, uint64_
 /* Returns why the file is incomplete, or NULL. */
 const char *recording_ending(const struct recording *recording);
 
+/* The same for a whole file whose recording ended before the user meant it to. */
+const char *recording_early_end(const struct recording *recording);
+
 /* Returns the format's title, such as "Intel PT", even without a decoder. The caller frees it. */
 char *recording_title(const struct recording *recording);
 

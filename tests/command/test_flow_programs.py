@@ -267,3 +267,18 @@ class SmallPrograms(SoftCase):
             self.json("report", *options)["threads"] for options in ([], ["--function", "f"])
         ]
         self.assertEqual(threads, [2, 1])
+
+    def test_a_resumed_trace_is_no_signal_handler(self):
+        source = """
+            void begin(void) {} void work(void) {} void end(void) {}
+            void request(void) { begin(); work(); end(); }
+            int main(void) { for (int i = 0; i < 9; i++) request(); }
+        """
+        self.record(source, options=["--resume-on", "begin", "--pause-on", "end"])
+        stacks = flow.stacks_at(self.auxcap("calls", "--json").stdout, "work")
+        self.assertEqual(collections.Counter(stacks), {("request", "work"): 9})
+
+    def test_a_recording_that_its_size_limit_has_ended(self):
+        source = "int main(void) { for (volatile int i = 0; i < 1 << 30; i++) ; }"
+        self.record(source, options=["--max-size", "20K"])
+        self.assertIn("reached --max-size", self.auxcap("report", "--strict", status=3).stderr)

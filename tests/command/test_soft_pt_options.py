@@ -105,10 +105,32 @@ class Crashes(OptionCase):
         self.assertGreater(self.calls_of("recurse"), 100)
 
 
+class Children(OptionCase):
+    def test_a_child_that_outlives_the_command(self):
+        child = ": >started; until [ -e go ]; do sleep 0.1; done; rm go"
+        script = f"({child}) >&- 2>&- & until [ -e started ]; do :; done"
+        self.auxcap("record", "-e", "soft_pt//", "--", "sh", "-c", script)
+        self.run_program("sh", "-c", ": >go; while [ -e go ]; do sleep 0.1; done")
+        self.assertIn("left_running", [note["kind"] for note in self.json("summary")["notes"]])
+
+
 class Samples(OptionCase):
-    def test_they_have_the_programs_own_addresses(self):
+    def setUp(self):
+        super().setUp()
         if self.auxcap("check", "-e", "cpu-clock:u", status=None).returncode:
             self.skipTest("perf events are not permitted")
+
+    def test_they_cannot_be_overwritten(self):
+        done = self.auxcap("check", "-e", "soft_pt//", "-e", "cpu-clock:u", "--overwrite", status=1)
+        self.assertIn("samples cannot be overwritten", done.stderr)
+
+    def test_those_after_the_last_snapshot_are_kept(self):
+        script = "kill -USR2 $PPID; until [ -e perf.data.2 ]; do :; done"
+        events = "-e", "soft_pt//", "-e", "cpu-clock:u"
+        self.auxcap("record", *events, "-S", "--split", "--", "sh", "-c", script)
+        self.assertEqual(self.json("summary", "perf.data.2")["verdict"], "good")
+
+    def test_they_have_the_programs_own_addresses(self):
         self.record("-e", "cpu-clock:u", "-c", 100000, "-g", "sh", "-c", f"{SCENES} busy 60; true")
         for text in self.scripts("--no-itrace", "-G", "-F", "ip,sym,dso"):
             self.assertGreater(text.count(" helper "), 20)

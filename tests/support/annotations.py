@@ -73,7 +73,7 @@ def annotate(builder, number, layout, *values):
 
 def add_end(builder, reason, status=-1, signal=0, tid=-1, error=0, limit=None):
     fields = REASONS.index(reason), status, signal, tid, error, LIMITS.index(limit)
-    annotate(builder, 2, "IiiiiII", *fields, 0)
+    annotate(builder, 2, "IiiiiIII", *fields, 0, 0)
 
 
 def add_gap(builder, kind, text, remedy="", count=1, cpu=-1):

@@ -134,11 +134,11 @@ TEST(an_end_annotation_is_an_event_update)
         struct perf_event_header header;
         uint64_t type, event_id;
         int32_t fields[8];
-    } expected = {{78, 0, 56}, AUXCAP_TYPE(2), 9, {5, -1, 2, 3, 28, 0, 1}};
+    } expected = {{78, 0, 56}, AUXCAP_TYPE(2), 9, {5, -1, 2, 3, 28, 0, 7, 2}};
     struct buffer records = {0};
 
     annotation_put_end(&records, 9,
-                       &(struct recording_end){END_WRITE_ERROR, -1, 2, 3, 28, 0, true});
+                       &(struct recording_end){END_WRITE_ERROR, -1, 2, 3, 28, 0, 7, false, true});
     assert_int_equal(records.size, sizeof expected);
     assert_memory_equal(records.bytes, &expected, sizeof expected);
     buffer_free(&records);

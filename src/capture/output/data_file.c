@@ -228,6 +228,7 @@ uint64_t data_file_size(const struct data_file *file)
 /* Returns 0, or the errno of the first write that failed. */
 static int close_writer_with_end(struct data_file *file, struct recording_end end)
 {
+    end.has_pauses = file->has_pauses;
     if (file->output.is_pipe)
         append_end(file, end);
 
@@ -397,6 +398,7 @@ void data_file_finish(struct data_file *file, struct recording_end end)
 void data_file_drop_empty_part(struct data_file *file, struct recording_end end)
 {
     data_file_discard(file);
+    end.has_pauses = file->has_pauses;
     if (file->last.name)
         rewrite_end(file, file->last.fd, file->last.end_offset, end);
 }

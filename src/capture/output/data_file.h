@@ -37,6 +37,7 @@ struct data_file {
     struct mapped_files files;
     struct pid_set processes; /* the processes whose records the next file must synthesize */
     struct known_gaps gaps;
+    bool has_pauses;     /* for the annotation of the end */
     uint64_t end_offset; /* where the file has its annotation of the end */
 
     /* A flight recorder holds its sideband in memory, and stores it with each snapshot. */

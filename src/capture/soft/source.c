@@ -197,6 +197,8 @@ static bool stop(void *context)
 {
     struct tracer *tracer = context;
 
+    array_each (process, &tracer->processes)
+        tracer->session->left_running += !procfs_process_has_ended(process->pid);
     let_go(tracer);
     evlist_disable(&tracer->samples.evlist, false);
     flush(tracer);

@@ -186,7 +186,7 @@ static void show_wait(const struct recording *recording, const struct slow_call 
     enum { NOTABLE_SHARE = 4 };
     const struct watched_call *call = &slow->call;
     const bool is_selective =
-        recording->info.filtered || recording_metadata(recording)->annotations.end.may_be_paused;
+        recording->info.filtered || recording_metadata(recording)->annotations.end.has_pauses;
 
     if (!call->waited_in || call->waited < slow->trigger->duration / NOTABLE_SHARE)
         return;

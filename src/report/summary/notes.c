@@ -99,12 +99,22 @@ static void note_dropped_records(finding_list *notes, const struct sideband *sid
                      "Record for a shorter time, or trace fewer processes");
 }
 
+static void note_left_running(finding_list *notes, uint32_t count)
+{
+    if (count)
+        findings_add(notes, "left_running", count,
+                     xasprintf("%" PRIu32 " process%s still ran at the end, and went on untraced",
+                               count, count == 1 ? "" : "es"),
+                     "To trace a daemon, keep it in the foreground, or attach with --pid");
+}
+
 void notes_add(finding_list *notes, const struct recording *recording,
                const struct summary_stats *stats, struct binaries *binaries)
 {
     const uint64_t throttles = recording->sideband.record_counts[PERF_RECORD_THROTTLE];
 
     losses_add_aux_causes(notes, recording, false);
+    note_left_running(notes, recording_metadata(recording)->annotations.end.left_running);
     note_padding(notes, recording, stats);
     if (recording->input.reader.has_bad_index)
         findings_add(
