@@ -242,7 +242,8 @@ const char *cs_etm_update_info(word_list *words, const hw_id_list *ids)
     return warning;
 }
 
-/* perf 5.10 stops at a HW_ID record, and perf 6.12 needs none for frames if the blocks are right.
+/*
+ * perf 5.10 stops at a HW_ID record, and perf 6.12 needs none for frames if the blocks are right.
  */
 bool cs_etm_info_replaces_hw_id(const word_list *words, const struct hw_id *id)
 {

@@ -23,7 +23,8 @@ struct snapshots {
 /* Reads the probes, and takes or closes a snapshot if that is due. */
 void snapshots_do_due_work(struct session *session);
 
-/* When snapshots_do_due_work() must run next, whether or not a probe fires; UINT64_MAX for never.
+/*
+ * When snapshots_do_due_work() must run next, whether or not a probe fires; UINT64_MAX for never.
  */
 uint64_t snapshots_due_ns(const struct snapshots *snapshots);
 

@@ -58,12 +58,14 @@ struct fragment_sink {
 };
 
 struct fragment_decoder {
-    /* Returns a session; or NULL, with the cause and the remedy in `error` for the caller to free.
+    /*
+     * Returns a session; or NULL, with the cause and the remedy in `error` for the caller to free.
      */
     void *(*open)(const struct trace_layout *layout, char **error);
     void (*close)(void *session);
 
-    /* Lists the trace IDs that the file gives to CPUs, as "0x10, 0x12". The caller frees the text.
+    /*
+     * Lists the trace IDs that the file gives to CPUs, as "0x10, 0x12". The caller frees the text.
      */
     char *(*list_ids)(const void *session);
 

@@ -7,7 +7,8 @@
 enum {
     INDIRECT_TAIL_CALL_LIMIT = 4, /* an interpreter's handlers jump to each other for ever */
 
-    /* In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
+    /*
+     * In bytes. The kernel can restart a system call, or emulate an instruction and step over it.
      */
     RESUME_DISTANCE = 16,
 };

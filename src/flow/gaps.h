@@ -31,7 +31,8 @@ const char *gap_cause_name(enum gap_cause cause);
 /* A short phrase, such as "the CPU dropped packets". */
 const char *gap_cause_text(enum gap_cause cause);
 
-/* Why the binary's code is missing or doubtful, with a remedy; or NULL. The caller frees the text.
+/*
+ * Why the binary's code is missing or doubtful, with a remedy; or NULL. The caller frees the text.
  */
 char *binary_explain(struct binaries *binaries, const struct binary *binary);
 

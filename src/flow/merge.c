@@ -150,7 +150,8 @@ static void close_stream(struct merge *merge, size_t place)
     open_streams(merge);
 }
 
-/* The batch that the consumer takes next, or NULL at the end. The consumer decodes while it waits.
+/*
+ * The batch that the consumer takes next, or NULL at the end. The consumer decodes while it waits.
  */
 static const struct flow_batch *await_batch(struct merge *merge, struct queue *queue)
 {

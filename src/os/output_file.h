@@ -1,5 +1,7 @@
-/* Creates the file that a command writes. A command that fails leaves the earlier files as they
- * were. */
+/*
+ * Creates the file that a command writes. A command that fails leaves the earlier files as they
+ * were.
+ */
 #pragma once
 
 #include "pmu/base/problems.h"
@@ -32,7 +34,8 @@ bool output_file_would_replace(const char *path, int input);
 
 /* Removes the new file, and restores the earlier file and its PATH.old. */
 void output_file_undo(struct output_file *output);
-/* Has SIGINT, SIGTERM and SIGHUP undo the output before they end auxcap, until the file is closed.
+/*
+ * Has SIGINT, SIGTERM and SIGHUP undo the output before they end auxcap, until the file is closed.
  */
 void output_file_undo_on_signals(struct output_file *output);
 

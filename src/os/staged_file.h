@@ -1,4 +1,5 @@
-/* An output file that gets its name only when it is complete, so a failure keeps the earlier file.
+/*
+ * An output file that gets its name only when it is complete, so a failure keeps the earlier file.
  */
 #pragma once
 

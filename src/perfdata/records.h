@@ -38,7 +38,8 @@ void record_put_event_name(struct buffer *buffer, uint64_t id, const char *name)
 void record_put_auxtrace_info(struct buffer *buffer, uint32_t type, const uint64_t *words,
                               size_t count);
 
-/* The same bytes are an entry of the BUILD_ID section. `mode` is PERF_RECORD_MISC_USER or _KERNEL.
+/*
+ * The same bytes are an entry of the BUILD_ID section. `mode` is PERF_RECORD_MISC_USER or _KERNEL.
  */
 void record_put_build_id(struct buffer *buffer, uint16_t mode, const char *path,
                          const struct build_id *id);

@@ -16,8 +16,10 @@ struct written_event {
 
 typedef ARRAY_OF(struct written_event) written_event_list;
 
-/* The bodies of the feature sections, by feature. An empty section is left out, unless it is a
- * flag. */
+/*
+ * The bodies of the feature sections, by feature. An empty section is left out, unless it is a
+ * flag.
+ */
 struct feature_sections {
     struct buffer bodies[FEATURE_BITS];
     bool is_flag[FEATURE_BITS]; /* the feature's presence alone has a meaning */

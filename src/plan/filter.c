@@ -10,8 +10,10 @@
 /* PERF_EVENT_IOC_SET_FILTER takes less than a page of text. */
 enum { FILTER_TEXT_LIMIT = 4095 };
 
-/* More than any hardware has. Each filter needs a search of symbol tables, so the rest are only
- * counted. */
+/*
+ * More than any hardware has. Each filter needs a search of symbol tables, so the rest are only
+ * counted.
+ */
 enum { FILTER_LIMIT = 16 };
 
 struct filter_builder {

@@ -46,7 +46,8 @@ static void set_lock_limits(struct permissions *permissions, const struct host *
     }
 }
 
-/* Perf events ignore capabilities in any user namespace but the first, as in a rootless container.
+/*
+ * Perf events ignore capabilities in any user namespace but the first, as in a rootless container.
  */
 static struct privileges privileges_for_perf(bool is_this_machine)
 {

@@ -208,8 +208,10 @@ static bool is_path_of(const char *name, const char *dso)
 
 char *target_dsos_find(const char *name, const string_list *known)
 {
-    /* In a container, the target's /usr/bin/app is meant, even if this namespace also has that
-     * path. */
+    /*
+     * In a container, the target's /usr/bin/app is meant, even if this namespace also has that
+     * path.
+     */
     array_each (path, known) {
         if (is_path_of(name, *path))
             return xstrdup(*path);

@@ -19,7 +19,8 @@ struct extract_folder {
     string_list created; /* their paths */
 };
 
-/* Makes the folder, or sets an earlier extraction aside. Call extract_folder_close() in any case.
+/*
+ * Makes the folder, or sets an earlier extraction aside. Call extract_folder_close() in any case.
  */
 bool extract_folder_open(struct extract_folder *folder, const char *path, int input,
                          struct problems *problems);

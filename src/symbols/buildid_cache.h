@@ -37,6 +37,7 @@ int buildid_cache_add_kallsyms(const struct build_id *id, uint64_t text_start,
 uint64_t buildid_cache_layout_term(uint64_t start, const struct build_id *id);
 /* The name of that kallsyms in the kernel's entry. The caller frees it. */
 char *buildid_cache_kallsyms_name(uint64_t layout);
-/* The same for a link to the latest kallsyms of the kernel at this address, whatever its modules.
+/*
+ * The same for a link to the latest kallsyms of the kernel at this address, whatever its modules.
  */
 char *buildid_cache_kallsyms_link(uint64_t text_start);

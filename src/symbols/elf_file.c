@@ -15,7 +15,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* A mapping that the SIGBUS handler repairs. The handler takes no lock, so nodes are never freed.
+/*
+ * A mapping that the SIGBUS handler repairs. The handler takes no lock, so nodes are never freed.
  */
 struct guarded_range {
     _Atomic(uint8_t *) start; /* NULL if the node is free */

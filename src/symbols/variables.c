@@ -24,7 +24,8 @@ static bool read_table(variable_list *variables, const struct elf_file *file, GE
     return true;
 }
 
-/* Of several names for one address, the last is the largest, and then has the fewest underscores.
+/*
+ * Of several names for one address, the last is the largest, and then has the fewest underscores.
  */
 static int compare_variables(const void *left_variable, const void *right_variable)
 {

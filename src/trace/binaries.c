@@ -139,7 +139,8 @@ static bool try_caches(const struct binaries *binaries, const struct binary *bin
            try_path(slot, binary, buildid_cache_path(binaries->cache, &binary->id, name));
 }
 
-/* The user vouches for a file without a build ID, which may be a copy that still has its symbols.
+/*
+ * The user vouches for a file without a build ID, which may be a copy that still has its symbols.
  */
 static bool try_symfs(const struct binaries *binaries, const struct binary *binary,
                       struct slot *slot)

@@ -46,7 +46,8 @@ static uint64_t place_cut(struct recording *recording, const struct chunk *chunk
     return offset + decoder->packets.find_sync(bytes, size, chunk->stream_offset + offset);
 }
 
-/* A snapshot's new bytes can start in mid-packet, and the bytes that it repeats have a sync point.
+/*
+ * A snapshot's new bytes can start in mid-packet, and the bytes that it repeats have a sync point.
  */
 static void keep_chunk(struct aux_index *index, struct chunk chunk, uint64_t start, uint32_t *last)
 {

@@ -26,8 +26,10 @@ struct excerpt {
 __attribute__((returns_nonnull)) uint64_t *excerpt_stream_sizes(const struct aux_index *index,
                                                                 uint32_t snapshot);
 
-/* For each stream, `budgets` has the most bytes, and `ends` how many to leave out at the end, or is
- * NULL. */
+/*
+ * For each stream, `budgets` has the most bytes, and `ends` how many to leave out at the end, or is
+ * NULL.
+ */
 void excerpt_begin(struct excerpt *excerpt, struct recording *recording, uint32_t snapshot,
                    const uint64_t *budgets, const uint64_t *ends);
 void excerpt_end(struct excerpt *excerpt, struct recording *recording);

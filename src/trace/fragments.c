@@ -22,7 +22,8 @@ static struct fragment whole_chunk(const struct aux_index *index, const struct c
                              chunk->size - chunk->repeated, raw};
 }
 
-/* Before a transfer, TRBE skips to an aligned offset, and no AUX record covers the skipped bytes.
+/*
+ * Before a transfer, TRBE skips to an aligned offset, and no AUX record covers the skipped bytes.
  */
 static bool is_only_padding(const struct aux_index *index, const struct chunk *chunk)
 {

@@ -1,5 +1,7 @@
-/* Goes from a trace's thread and time to a mapping, from the mapping to its dso, and from there to
- * the function. */
+/*
+ * Goes from a trace's thread and time to a mapping, from the mapping to its dso, and from there to
+ * the function.
+ */
 #include "src/trace/symbolize.h"
 
 #include <sys/param.h>

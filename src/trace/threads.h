@@ -1,4 +1,5 @@
-/* The process and the name of each thread over time, from the COMM, FORK and ITRACE_START records.
+/*
+ * The process and the name of each thread over time, from the COMM, FORK and ITRACE_START records.
  */
 #pragma once
 

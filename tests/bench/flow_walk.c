@@ -1,5 +1,7 @@
-/* Usage: flow_walk FILE. Follows a recording's branches without call stacks, and counts
- * instructions. */
+/*
+ * Usage: flow_walk FILE. Follows a recording's branches without call stacks, and counts
+ * instructions.
+ */
 #include "src/flow/flow.h"
 #include "src/flow/merge.h"
 

@@ -66,7 +66,8 @@ struct step {
     char file;
 };
 
-/* The model has every address of every process at every time. The code there is a file and a base.
+/*
+ * The model has every address of every process at every time. The code there is a file and a base.
  */
 struct model {
     struct step steps[STEPS];

@@ -27,7 +27,8 @@ static int compare_records(const void *left_record, const void *right_record)
     return compare_u64(left->time, right->time) ?: compare_u64(left->sequence, right->sequence);
 }
 
-/* Retires the oldest records, until the next is as new as `time` and at most `size` bytes remain.
+/*
+ * Retires the oldest records, until the next is as new as `time` and at most `size` bytes remain.
  */
 static void retire(struct task_backlog *backlog, uint64_t time, uint64_t size)
 {

@@ -4,8 +4,10 @@
 #include "src/os/output_file.h"
 #include "src/symbols/kernel_modules.h"
 
-/* Makes perf's kcore_dir in the output's directory: kallsyms, modules, and the code segments of
- * kcore. */
+/*
+ * Makes perf's kcore_dir in the output's directory: kallsyms, modules, and the code segments of
+ * kcore.
+ */
 bool kcore_save(struct output_file *output, struct problems *problems);
 
 /* Notes in kcore_dir that its code is wrong for a part of these modules' trace. */

@@ -89,7 +89,8 @@ int mapped_file_search_by_id(const struct mapped_file *file, const struct build_
     return open_first(places, has_id, id);
 }
 
-/* A file system reuses the number of a deleted inode, and gives the new inode another generation.
+/*
+ * A file system reuses the number of a deleted inode, and gives the new inode another generation.
  */
 static bool has_generation(int fd, uint32_t wanted)
 {

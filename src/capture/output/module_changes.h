@@ -3,7 +3,8 @@
 
 #include "src/symbols/kernel_modules.h"
 
-/* The time of a change is not known, so a module that replaced another module is in neither list.
+/*
+ * The time of a change is not known, so a module that replaced another module is in neither list.
  */
 struct module_changes {
     kernel_module_list added;    /* loaded at addresses that were free */

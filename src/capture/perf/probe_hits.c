@@ -26,7 +26,8 @@ static uint64_t register_value(struct cursor registers, uint64_t wanted)
     return wanted ? cursor_take_u64(&registers) : 0;
 }
 
-/* `body` has PERF_SAMPLE_REGS_USER, and then PERF_SAMPLE_STACK_USER if there is no link register.
+/*
+ * `body` has PERF_SAMPLE_REGS_USER, and then PERF_SAMPLE_STACK_USER if there is no link register.
  */
 static void identify_call(struct probe_hit *hit, uint32_t pid, bool is_go, struct cursor body)
 {

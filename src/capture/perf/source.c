@@ -74,7 +74,8 @@ static bool end_round(struct perf_recorder *recorder)
     recorder->session->status.lost_records = drain->lost_records;
     pthread_mutex_unlock(&drain->lock);
 
-    /* The samples of --overwrite are written late, and a reader must sort them in among the rest.
+    /*
+     * The samples of --overwrite are written late, and a reader must sort them in among the rest.
      */
     if (!drain->evlist->overwrite_rings.count && data_file_size(file) != recorder->size_at_round) {
         record_put_empty(&marker, RECORD_FINISHED_ROUND);

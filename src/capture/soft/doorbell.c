@@ -1,4 +1,5 @@
-/* Passes the runtime's wake-ups on to the tracer, and holds the robust futex that shows it lives.
+/*
+ * Passes the runtime's wake-ups on to the tracer, and holds the robust futex that shows it lives.
  */
 #include "src/capture/soft/doorbell.h"
 

@@ -201,8 +201,10 @@ static void read_probe(struct tracer *tracer, struct soft_task *task, const stru
 static void read_interrupt(struct tracer *tracer, struct soft_task *task,
                            const struct log_event *event)
 {
-    /* A branch to an address without code has that address in TIP.PGD, for a decoder cannot go
-     * there. */
+    /*
+     * A branch to an address without code has that address in TIP.PGD, for a decoder cannot go
+     * there.
+     */
     const bool is_wild = task->log.ip == event->ip && task->log.last_kind >= LOG_INDIRECT_JUMP &&
                          task->log.last_kind <= LOG_RETURN &&
                          !code_map_find(&task->space->map, event->ip);

@@ -138,7 +138,8 @@ void pt_encoder_return(struct pt_encoder *encoder, uint64_t target)
         pt_encoder_conditionals(encoder, 0, true);
         return;
     }
-    /* Decoders differ on whether this return pops their stack, so older calls are of no more use.
+    /*
+     * Decoders differ on whether this return pops their stack, so older calls are of no more use.
      */
     encoder->return_count = 0;
     pt_encoder_indirect(encoder, target);

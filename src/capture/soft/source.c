@@ -54,7 +54,8 @@ static bool is_asked_to_stop(struct tracer *tracer)
     return now_ms >= tracer->stop_signal_ms + SIGNAL_GRACE_MS;
 }
 
-/* The command's children may still be putting the terminal back, so this waits until all is quiet.
+/*
+ * The command's children may still be putting the terminal back, so this waits until all is quiet.
  */
 static void stop_with_command(struct tracer *tracer)
 {
@@ -173,7 +174,8 @@ static void let_go(struct tracer *tracer)
         tasks_end_process(tracer, tracer->processes.items[tracer->processes.count - 1].pid);
 }
 
-/* The traced command reaches its exec only while run() serves it, so stop() reports a failed exec.
+/*
+ * The traced command reaches its exec only while run() serves it, so stop() reports a failed exec.
  */
 static bool start(void *context)
 {

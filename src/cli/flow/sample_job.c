@@ -14,7 +14,8 @@ bool sample_job_is_wanted(const struct flow_job *job)
             !operations_are_recorded(recording));
 }
 
-/* The event with that name, or else the first whose name adds only modifiers. NULL after an error.
+/*
+ * The event with that name, or else the first whose name adds only modifiers. NULL after an error.
  */
 static const struct file_event *find_event(const struct flow_job *job, const char *wanted)
 {

@@ -110,8 +110,10 @@ static bool summarize_part(const char *path, bool is_shown, enum summary_depth d
     return is_good;
 }
 
-/* Shows the last parts if `are_shown`, and every part that is not good. Returns whether all are
- * good. */
+/*
+ * Shows the last parts if `are_shown`, and every part that is not good. Returns whether all are
+ * good.
+ */
 static bool summarize_earlier_parts(const string_list *names, bool are_shown, bool is_strict)
 {
     enum { PARTS_SHOWN = 8 };

@@ -1,4 +1,5 @@
-/* The summary that ends a recording. The text goes to standard error, and JSON to standard output.
+/*
+ * The summary that ends a recording. The text goes to standard error, and JSON to standard output.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* What OpenCSD's full decoder tells about a trace unit's CPU, in the same form for each protocol.
+/*
+ * What OpenCSD's full decoder tells about a trace unit's CPU, in the same form for each protocol.
  */
 #pragma once
 

@@ -70,7 +70,8 @@ static struct etm_element range_of(const ocsd_generic_trace_elem *range)
         .is_conditional = range->last_instr_cond};
 }
 
-/* A kernel at EL2 keeps the thread in CONTEXTIDR_EL2, which the trace has in the place of a VMID.
+/*
+ * A kernel at EL2 keeps the thread in CONTEXTIDR_EL2, which the trace has in the place of a VMID.
  */
 static uint32_t thread_of(const struct etm_source *source, const ocsd_pe_context *context)
 {

@@ -44,7 +44,8 @@ void etm_context_begin_fragment(struct etm_context *context,
     context->awaits_time = false;
 }
 
-/* In a PID namespace, or without CONFIG_PID_IN_CONTEXTIDR, the register names no recorded thread.
+/*
+ * In a PID namespace, or without CONFIG_PID_IN_CONTEXTIDR, the register names no recorded thread.
  */
 static bool has_context_id(const struct etm_context *context)
 {

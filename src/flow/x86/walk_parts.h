@@ -12,7 +12,8 @@ struct loop_check {
 /* The block cannot take the packet that has come. */
 void walk_fail(struct walk *walk);
 
-/* Returns the address at which the walk goes on. It differs for the copy of a probed instruction.
+/*
+ * Returns the address at which the walk goes on. It differs for the copy of a probed instruction.
  */
 uint64_t walk_enter_user_space(struct walk *walk, uint64_t address);
 

@@ -68,7 +68,8 @@ static char *describe(const candidate_list *candidates)
     return text;
 }
 
-/* The only binary; or the program that took nearly all of the programs' branches, unlike a shell.
+/*
+ * The only binary; or the program that took nearly all of the programs' branches, unlike a shell.
  */
 static const struct candidate *find_obvious(const candidate_list *candidates)
 {

@@ -1,4 +1,5 @@
-/* The call stack and the last branches of the thread that a signal killed, rebuilt from the trace.
+/*
+ * The call stack and the last branches of the thread that a signal killed, rebuilt from the trace.
  */
 #pragma once
 

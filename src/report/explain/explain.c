@@ -5,7 +5,8 @@
 
 #include <sys/param.h>
 
-/* The bytes of Intel PT that a summary decodes. docs/performance.md has the time that this takes.
+/*
+ * The bytes of Intel PT that a summary decodes. docs/performance.md has the time that this takes.
  */
 #define PROFILE_BUDGET (2 * MIB)
 #define CRASH_BUDGET (2 * MIB)
@@ -183,8 +184,10 @@ static uint64_t largest_chunk(const struct recording *recording, uint32_t snapsh
     return size;
 }
 
-/* Also explains the snapshot's other calls that end no later, or soon after. Returns the bytes
- * decoded. */
+/*
+ * Also explains the snapshot's other calls that end no later, or soon after. Returns the bytes
+ * decoded.
+ */
 static uint64_t explain_snapshot(struct explanation *explanation, const struct slow_call *slowest,
                                  uint64_t budget)
 {

@@ -32,8 +32,10 @@ static size_t run_length(const struct crash *crash, size_t index, bool by_addres
     return count;
 }
 
-/* The frames of a library that raises a signal, as in abort(), share a line. Returns the next
- * frame. */
+/*
+ * The frames of a library that raises a signal, as in abort(), share a line. Returns the next
+ * frame.
+ */
 static size_t show_library_frames(const struct crash *crash, size_t end, struct outbuf *out)
 {
     enum { FOLDED_AT_LEAST = 2 };

@@ -17,7 +17,8 @@ struct place {
 struct place place_of_address(const struct flow *flow, const struct flow_thread *thread,
                               uint64_t address);
 
-/* The same within a function that the stack gives. The place has no address if that lies elsewhere.
+/*
+ * The same within a function that the stack gives. The place has no address if that lies elsewhere.
  */
 struct place place_in_function(const struct flow *flow, const struct flow_thread *thread,
                                const struct flow_function *function, uint64_t address);

@@ -301,7 +301,8 @@ static void take_mark(void *context, struct flow_thread *thread, const struct fl
         open->call.is_whole = false;
 }
 
-/* A library makes its system calls in internal functions, so the call into the library says more.
+/*
+ * A library makes its system calls in internal functions, so the call into the library says more.
  */
 static const struct flow_function *waiting_function(const struct measured_thread *thread,
                                                     const struct open_call *open)

@@ -1,4 +1,5 @@
-/* The latency, the misses and the data sources of sampled operations, by function and instruction.
+/*
+ * The latency, the misses and the data sources of sampled operations, by function and instruction.
  */
 #pragma once
 

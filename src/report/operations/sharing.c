@@ -190,7 +190,8 @@ static int32_t busiest_user(const struct access_group *offset)
     return busiest;
 }
 
-/* A thread that only initializes or polls the threads' own counters does not make the sharing true.
+/*
+ * A thread that only initializes or polls the threads' own counters does not make the sharing true.
  */
 static bool suffers_from_neighbours(const struct access_group *offset,
                                     const struct access_group *line)

@@ -61,7 +61,8 @@ char *site_source_line(struct code_site site, unsigned *line)
     return dso && !dso->is_kernel ? dso_source_line(dso, site.offset, line) : NULL;
 }
 
-/* Without the file, this is the offset in the file. Without a mapping, it is the sample's address.
+/*
+ * Without the file, this is the offset in the file. Without a mapping, it is the sample's address.
  */
 static uint64_t address_of(struct code_site site)
 {

@@ -4,7 +4,8 @@
 #include "src/report/flow/report.h"
 #include "src/report/samples/scope.h"
 
-/* In its profile, a cost's `instructions` are samples, and its `time` is the sum of their periods.
+/*
+ * In its profile, a cost's `instructions` are samples, and its `time` is the sum of their periods.
  */
 struct event_profile {
     const struct file_event *event;

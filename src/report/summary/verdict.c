@@ -19,7 +19,8 @@ static struct finding reason(const char *kind, char *text, const char *remedy)
     return (struct finding){kind, 1, text, remedy ? xstrdup(remedy) : NULL};
 }
 
-/* This function and the next two return a finding without a kind if their verdict does not apply.
+/*
+ * This function and the next two return a finding without a kind if their verdict does not apply.
  */
 static struct finding why_unfinished(const struct recording *recording)
 {

@@ -92,7 +92,8 @@ void tracer_emit_unit(struct tracer *tracer);
 size_t tracer_emit(struct model *model, size_t size);
 bool tracer_is_within(unsigned long first, unsigned long last);
 
-/* control.c: a line in /proc/fake_trace. Writing to that file empties it, and resets the settings.
+/*
+ * control.c: a line in /proc/fake_trace. Writing to that file empties it, and resets the settings.
  */
 void log_line(const char *format, ...) __printf(1, 2);
 int log_init(void);
@@ -112,7 +113,8 @@ struct settings {
     unsigned int racing;
     /* CoreSight's default sinks: 0 for TRBEs, 1 for a shared ETR, 2 for an ETR on each CPU. */
     unsigned int framed;
-    /* AUX_OUTPUT_HW_ID records: 2 as the driver writes them, 1 as in Linux 6.6, 0 none as in 6.1.
+    /*
+     * AUX_OUTPUT_HW_ID records: 2 as the driver writes them, 1 as in Linux 6.6, 0 none as in 6.1.
      */
     unsigned int hw_id;
     unsigned int trace_id; /* if not 0, every CPU prefers this ID, as CPUs beyond the 48th do */

@@ -1,4 +1,5 @@
-/* What the shims make Linux's drivers call, in place of the hardware and of some kernel functions.
+/*
+ * What the shims make Linux's drivers call, in place of the hardware and of some kernel functions.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The AUX rings that are mapped: their numbering, and the totals that a test compares a file with.
+/*
+ * The AUX rings that are mapped: their numbering, and the totals that a test compares a file with.
  */
 #include "fake_trace.h"
 

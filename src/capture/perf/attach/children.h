@@ -3,7 +3,8 @@
 
 #include "src/capture/perf/attach/inherit.h"
 
-/* `earlier` are the processes from before the first event was opened. Adds to `evlist->children`.
+/*
+ * `earlier` are the processes from before the first event was opened. Adds to `evlist->children`.
  */
 void children_adopt(struct evlist *evlist, const struct inheritance *inheritance,
                     const pid_list *earlier);

@@ -1,4 +1,5 @@
-/* Reports untraced tasks as known gaps, and notes the processes that have lost their breakpoints.
+/*
+ * Reports untraced tasks as known gaps, and notes the processes that have lost their breakpoints.
  */
 #include "src/capture/perf/gaps/unfollowed.h"
 
@@ -107,7 +108,8 @@ static bool is_about_trace_or_samples(uint32_t type)
            type == PERF_RECORD_AUX_OUTPUT_HW_ID || type == PERF_RECORD_SAMPLE;
 }
 
-/* Without switch records, the task may have made its mappings on another CPU, unseen in this ring.
+/*
+ * Without switch records, the task may have made its mappings on another CPU, unseen in this ring.
  */
 static void note_exec(struct drain *drain, struct perf_mmap *map, pid_t pid)
 {

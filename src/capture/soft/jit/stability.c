@@ -1,4 +1,5 @@
-/* The part of code_map.h that decides whether the code in a mapping will stay as its file has it.
+/*
+ * The part of code_map.h that decides whether the code in a mapping will stay as its file has it.
  */
 #include "pmu/base/text.h"
 #include "src/capture/soft/jit/code_map.h"

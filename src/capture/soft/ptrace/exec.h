@@ -12,7 +12,8 @@ bool exec_seize_command(struct tracer *tracer);
 /* Answers REQUEST_EXEC. */
 bool exec_prepare(struct tracer *tracer, struct soft_task *task);
 
-/* Detaches from a task that is seized. If its exec has succeeded meanwhile, the task stays seized.
+/*
+ * Detaches from a task that is seized. If its exec has succeeded meanwhile, the task stays seized.
  */
 void exec_cancel(struct soft_task *task);
 

@@ -80,7 +80,8 @@ _Noreturn void gate_exit(void);
 _Noreturn void gate_return_from_signal(const struct signal_frame *frame);
 _Noreturn void gate_go_native(const struct context *context);
 
-/* Runs the context's system call. The new task calls tasks_start_child() on the stack of `child`.
+/*
+ * Runs the context's system call. The new task calls tasks_start_child() on the stack of `child`.
  */
 long gate_clone(const struct context *context, struct thread *child);
 

@@ -290,7 +290,8 @@ static void enter_handler(struct thread *thread, struct signal_frame *frame)
 
 void signals_deliver(struct thread *thread, struct signal_frame *frame, uint64_t mask)
 {
-    /* Signals that were pending together have stacked their frames. The oldest frame comes first.
+    /*
+     * Signals that were pending together have stacked their frames. The oldest frame comes first.
      */
     for (const struct signal_frame *done = NULL; done != frame;) {
         struct signal_frame *next = frame;

@@ -53,7 +53,8 @@ static enum obstacle find_obstacle(uint64_t number, const uint64_t arguments[6])
     if (number == SYS_prctl && first == PR_SET_TSC && arguments[1] != PR_TSC_ENABLE)
         return OBSTACLE_NO_TSC;
 
-    /* A filter could forbid the runtime's own calls. Libraries probe for seccomp without a filter.
+    /*
+     * A filter could forbid the runtime's own calls. Libraries probe for seccomp without a filter.
      */
     if ((number == SYS_prctl && first == SET_SYSCALL_USER_DISPATCH) ||
         (number == SYS_prctl && first == PR_SET_SECCOMP &&

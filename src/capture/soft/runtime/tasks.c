@@ -119,7 +119,8 @@ static void use_area(struct thread *thread)
 
 static bool start_process(void)
 {
-    /* If all threads have waited in system calls since an earlier recording, none has cleaned up.
+    /*
+     * If all threads have waited in system calls since an earlier recording, none has cleaned up.
      */
     if (runtime_header.predecessor) {
         struct process *earlier = in_predecessor(&first_process);

@@ -37,7 +37,8 @@ u64 arm_model_read_sysreg(u32 id)
     case SYS_PMBIDR_EL1:
         return 6; /* aligned to 64 bytes */
     case SYS_PMSIDR_EL1:
-        /* All filters, records of 64 bytes, and a least period of 1024 on CPU 0 and 256 on CPU 1.
+        /*
+         * All filters, records of 64 bytes, and a least period of 1024 on CPU 0 and 256 on CPU 1.
          */
         return 0x2600f | (raw_smp_processor_id() ? 0 : 0x400) |
                (settings.spe_version >= 3 ? PMSIDR_EL1_FnE : 0);

@@ -54,8 +54,10 @@ static void add_field(struct stream *stream, unsigned int subsample, unsigned in
         unit_add_le(stream, field ? base + i / 2 + 8 * (i % 2) : 0, 8);
 }
 
-/* Like the hardware, the model hands over nothing but the header until its whole batch has been
- * taken. */
+/*
+ * Like the hardware, the model hands over nothing but the header until its whole batch has been
+ * taken.
+ */
 void pmcu_produce(struct stream *stream)
 {
     const u64 samples = (u32)stream->attr.config ?: 128;
