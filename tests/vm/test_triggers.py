@@ -20,12 +20,14 @@ def tests_for(family):
                 self.assertNotIn("rror", perf("report", "-D", "-fi", self.folder / name).stderr)
             return Annotations(self.folder / name)
 
-        def assertOneSlowCall(self, calls, name="perf.data"):
+        def assertOneSlowCall(self, calls, name="perf.data", may_not_return=0):
             stored = self.stored(name)
             (trigger,), (watched,) = stored.triggers, stored.watched
             self.assertEqual((trigger.cause, trigger.snapshot), ("slow_call", 1))
             self.assertGreaterEqual(trigger.duration, 1.1 * SECOND)
-            self.assertEqual(watched[:5], (SECOND, calls, 1, trigger.duration, 0))
+            self.assertEqual((watched.threshold, watched.slowest), (SECOND, trigger.duration))
+            self.assertEqual((watched.calls, watched.fired, watched.missed_calls), (calls, 1, 0))
+            self.assertLessEqual(watched.unreturned, may_not_return)
             return trigger
 
         @script(
@@ -47,7 +49,8 @@ def tests_for(family):
         def test_a_go_program(self):
             self.assertStatus(0)
             self.assertEqual(self.stdout, "[0 201 201 201 201 201 201 201]\n")
-            self.assertOneSlowCall(7)
+            # The call that panicked stays open, unless a later goroutine takes its place.
+            self.assertOneSlowCall(7, may_not_return=1)
 
         @script(f"{record} {TIMED} handle --split -- timed_calls stall")
         def test_the_calls_of_one_stall_share_a_snapshot(self):
