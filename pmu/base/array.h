@@ -83,6 +83,12 @@ static inline int compare_u64(uint64_t left, uint64_t right)
 
 typedef ARRAY_OF(uint64_t) word_list;
 
+/* For sorting and searching a word_list. */
+static inline int compare_words(const void *left, const void *right)
+{
+    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
 void word_list_add(word_list *list, const uint64_t *words, size_t count);
 
 /* The list owns its strings. */

@@ -202,11 +202,7 @@ void flow_list_warnings(const struct flow *flow, string_list *warnings)
     list_unverified(flow, warnings);
     if (doubt)
         *array_push(warnings) = xstrdup(doubt);
-    array_each (gap, &recording_metadata(recording)->annotations.gaps)
-        *array_push(warnings) =
-            xasprintf("%s%s%s", gap->text, *gap->remedy ? ". " : "", gap->remedy);
-    if (recording_early_end(recording))
-        *array_push(warnings) = xstrdup(recording_early_end(recording));
+    recording_list_known_gaps(recording, warnings);
     if (recording->sideband.lost_records)
         *array_push(warnings) =
             xasprintf("the kernel lost %" PRIu64 " records, so threads and mappings may be wrong. "

@@ -209,8 +209,11 @@ bool flow_function_comes_from(const struct flow_function *function, const char *
 
     for (size_t i = 0; name && i < COUNT_OF(suffixes); i++) {
         const char *suffix = strstr(name, suffixes[i]);
-        AUTO_FREE char *original = suffix ? xstrndup(name, (size_t)(suffix - name)) : NULL;
 
+        if (!suffix)
+            continue;
+
+        AUTO_FREE char *original = xstrndup(name, (size_t)(suffix - name));
         if (symbol_matches(&(struct symbol){.name = original}, text))
             return true;
     }

@@ -74,6 +74,12 @@ struct stored_trigger {
     const char *function; /* empty unless --snapshot-on is the cause */
 };
 
+/* When the trigger's slow call began. */
+static inline uint64_t stored_trigger_start(const struct stored_trigger *trigger)
+{
+    return trigger->time > trigger->duration ? trigger->time - trigger->duration : 0;
+}
+
 /* What the recorder saw of a function of --snapshot-on, from the start of the recording. */
 struct watched_function {
     const char *function;

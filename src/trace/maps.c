@@ -224,11 +224,6 @@ static void find_changes(struct maps *maps)
     array_sort(&maps->changes, compare_moments);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /*
  * A module's size includes its data. From Linux 6.4 the data lies elsewhere, so the module's
  * mapping can cover the code of the next modules.
@@ -241,11 +236,11 @@ static void end_modules_at_next_module(struct maps *maps)
         if (mapping->image == KERNEL_IMAGE)
             *array_push(&starts) = mapping->start;
     }
-    array_sort(&starts, compare_starts);
+    array_sort(&starts, compare_words);
     array_each (mapping, &maps->mappings) {
         const size_t next =
             mapping->image == KERNEL_IMAGE
-                ? array_lower_bound(&starts, &(uint64_t){mapping->start + 1}, compare_starts)
+                ? array_lower_bound(&starts, &(uint64_t){mapping->start + 1}, compare_words)
                 : starts.count;
 
         if (next < starts.count)
@@ -318,21 +313,32 @@ static bool search_image(const struct maps *maps, uint32_t index, struct mapping
     return true;
 }
 
+/* The process's last image that starts at or before `time`, or NULL. */
+static const struct process_moment *image_start_at(const struct maps *maps, int32_t pid,
+                                                   uint64_t time)
+{
+    const struct process_moment *starts = maps->image_starts.items;
+    const struct process_moment wanted = {time, pid, UINT32_MAX};
+    const size_t next = array_lower_bound(&maps->image_starts, &wanted, compare_moments);
+
+    return next && starts[next - 1].pid == pid ? &starts[next - 1] : NULL;
+}
+
 static bool search_process(const struct maps *maps, int32_t pid, struct time_range range,
                            struct mapping_window window, struct mapping_search *search)
 {
     const struct process_moment *starts = maps->image_starts.items;
-    const struct process_moment wanted = {range.from, pid, UINT32_MAX};
-    size_t index = array_lower_bound(&maps->image_starts, &wanted, compare_moments);
+    const struct process_moment *start = image_start_at(maps, pid, range.from);
     size_t budget = MAPS_IMAGE_LIMIT;
 
-    if (!index || starts[index - 1].pid != pid)
+    if (!start)
         return true;
 
     /* Without times, a pid that was reused has several images that start at 0. */
-    if (!starts[--index].time)
-        index = array_lower_bound(&maps->image_starts, &(struct process_moment){.pid = pid},
-                                  compare_moments);
+    size_t index = start->time
+                       ? (size_t)(start - starts)
+                       : array_lower_bound(&maps->image_starts,
+                                           &(struct process_moment){.pid = pid}, compare_moments);
     for (; index < maps->image_starts.count && starts[index].pid == pid &&
            starts[index].time <= range.to && !search->has_conflict;
          index++) {
@@ -370,11 +376,9 @@ struct maps_result maps_find(const struct maps *maps, int32_t pid, struct time_r
 
 uint32_t maps_image_at(const struct maps *maps, int32_t pid, uint64_t time)
 {
-    const struct process_moment *starts = maps->image_starts.items;
-    const struct process_moment wanted = {time, pid, UINT32_MAX};
-    const size_t next = array_lower_bound(&maps->image_starts, &wanted, compare_moments);
+    const struct process_moment *start = image_start_at(maps, pid, time);
 
-    return next && starts[next - 1].pid == pid ? starts[next - 1].image : NO_IMAGE;
+    return start ? start->image : NO_IMAGE;
 }
 
 static uint64_t next_own_change(const struct maps *maps, int32_t pid, uint64_t time)

@@ -206,6 +206,7 @@ const char *recording_early_end(const struct recording *recording)
 {
     const struct recording_end *end = &recording_metadata(recording)->annotations.end;
 
+    /* An incomplete file tells its end in recording_ending(). */
     if (recording_ending(recording))
         return NULL;
     if (end->reason == END_LIMIT && end->limit == LIMIT_SIZE)
@@ -214,6 +215,17 @@ const char *recording_early_end(const struct recording *recording)
         return "the recording ended early, because the file could not be written";
     return end->reason == END_KILLED ? "the recorder was killed, so the newest trace is missing"
                                      : NULL;
+}
+
+void recording_list_known_gaps(const struct recording *recording, string_list *warnings)
+{
+    const char *early_end = recording_early_end(recording);
+
+    array_each (gap, &recording_metadata(recording)->annotations.gaps)
+        *array_push(warnings) =
+            xasprintf("%s%s%s", gap->text, *gap->remedy ? ". " : "", gap->remedy);
+    if (early_end)
+        *array_push(warnings) = xstrdup(early_end);
 }
 
 void recording_report(const struct recording *recording, struct problems *problems)

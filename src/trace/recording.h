@@ -66,6 +66,9 @@ const char *recording_ending(const struct recording *recording);
 /* The same for a whole file whose recording ended before the user meant it to. */
 const char *recording_early_end(const struct recording *recording);
 
+/* Adds a warning for each gap that the recorder has stored, and for an early end. */
+void recording_list_known_gaps(const struct recording *recording, string_list *warnings);
+
 /* Returns the format's title, such as "Intel PT", even without a decoder. The caller frees it. */
 char *recording_title(const struct recording *recording);
 

@@ -49,15 +49,10 @@ static int compare_bytes(const void *left_byte, const void *right_byte)
     return order ?: compare_u64(left->order, right->order);
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void text_pokes_finish(struct text_pokes *pokes)
 {
     array_sort(&pokes->bytes, compare_bytes);
-    array_sort(&pokes->times, compare_times);
+    array_sort(&pokes->times, compare_words);
 }
 
 void text_pokes_free(struct text_pokes *pokes)
@@ -97,7 +92,7 @@ uint32_t text_pokes_apply(const struct text_pokes *pokes, uint64_t time, uint64_
 
 uint64_t text_pokes_next_change(const struct text_pokes *pokes, uint64_t time)
 {
-    const size_t index = array_lower_bound(&pokes->times, &(uint64_t){time + 1}, compare_times);
+    const size_t index = array_lower_bound(&pokes->times, &(uint64_t){time + 1}, compare_words);
 
     return time < UINT64_MAX && index < pokes->times.count ? pokes->times.items[index] : UINT64_MAX;
 }

@@ -62,14 +62,11 @@ struct slow_call_watch *slow_call_watch_create(const struct flow *flow, struct s
     return watch;
 }
 
-static uint64_t start_of(const struct stored_trigger *trigger)
-{
-    return trigger->time - MIN(trigger->time, trigger->duration);
-}
-
 static uint64_t distance_from_start(const struct stored_trigger *trigger, uint64_t time)
 {
-    return MAX(time, start_of(trigger)) - MIN(time, start_of(trigger));
+    const uint64_t start = stored_trigger_start(trigger);
+
+    return MAX(time, start) - MIN(time, start);
 }
 
 /* Also counts the thread's latest instructions for each slow call that is under way. */
@@ -81,7 +78,7 @@ static struct measured_thread *catch_up(struct slow_call_watch *watch,
     for (size_t i = 0; i < MIN(watch->count, WINDOW_LIMIT); i++) {
         const struct stored_trigger *trigger = watch->slow_calls[i]->trigger;
 
-        if (flow_thread->time - start_of(trigger) < trigger->duration &&
+        if (flow_thread->time - stored_trigger_start(trigger) < trigger->duration &&
             flow_thread->tid != trigger->tid)
             thread->in_windows.instructions[i] +=
                 flow_thread->instructions - thread->counted_instructions;
@@ -139,10 +136,9 @@ static void copy_call(struct watched_call *to, const struct watched_call *from)
  */
 static double fit(const struct watched_call *call, const struct stored_trigger *trigger)
 {
-    const double overlap =
-        call->end
-            ? (double)(int64_t)(MIN(call->end, trigger->time) - MAX(call->start, start_of(trigger)))
-            : 0;
+    const uint64_t from = MAX(call->start, stored_trigger_start(trigger)),
+                   to = MIN(call->end, trigger->time);
+    const double overlap = call->end ? (double)(int64_t)(to - from) : 0;
 
     return overlap > 0 ? overlap * overlap / (double)(call->end - call->start) : overlap;
 }

@@ -110,8 +110,10 @@ static bool add_access(void *context, const struct located_operation *located)
 
 static int compare_line_keys(struct line_key left, struct line_key right)
 {
-    return compare_u64(left.address, right.address)
-               ?: compare_u64((uint64_t)left.space, (uint64_t)right.space) ?: compare_u64(left.image, right.image);
+    if (left.address != right.address)
+        return compare_u64(left.address, right.address);
+    return compare_u64((uint64_t)left.space, (uint64_t)right.space)
+               ?: compare_u64(left.image, right.image);
 }
 
 static int compare_accesses(const void *left_access, const void *right_access)

@@ -165,11 +165,7 @@ static bool list_losses(const struct recording *recording, string_list *warnings
             "the kernel lost %" PRIu64 " samples or other records. Record again with a larger data "
             "buffer (-m), or with fewer samples",
             sideband->lost_records ?: sideband->lost_samples);
-    if (recording_early_end(recording))
-        *array_push(warnings) = xstrdup(recording_early_end(recording));
-    array_each (gap, &recording_metadata(recording)->annotations.gaps)
-        *array_push(warnings) =
-            xasprintf("%s%s%s", gap->text, *gap->remedy ? ". " : "", gap->remedy);
+    recording_list_known_gaps(recording, warnings);
     return warnings->count == before;
 }
 

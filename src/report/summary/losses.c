@@ -40,23 +40,21 @@ void losses_add_aux_causes(finding_list *findings, const struct recording *recor
     }
 }
 
-struct finding losses_of_early_end(const struct recording_end *end)
+static void add_early_end(finding_list *losses, const struct recording *recording)
 {
+    const struct recording_end *end = &recording_metadata(recording)->annotations.end;
+    const char *text = recording_early_end(recording);
+
+    if (!text)
+        return;
     if (end->reason == END_WRITE_ERROR)
-        return (struct finding){
-            "write_error", 1,
-            xasprintf("the recording ended early, because the file could not be written (%s)",
-                      strerror(end->error)),
-            xstrdup("Free some space or raise the file size limit, and record again")};
-    if (end->reason == END_KILLED)
-        return (struct finding){
-            "killed", 1, xstrdup("the recorder was killed, so the newest trace is missing"),
-            xstrdup("Record again, and stop the recorder with SIGINT or SIGTERM")};
-    if (end->reason == END_LIMIT && end->limit == LIMIT_SIZE)
-        return (struct finding){"size_limit", 1,
-                                xstrdup("the recording ended early, because it reached --max-size"),
-                                xstrdup("Raise --max-size, or trace less")};
-    return (struct finding){0};
+        findings_add(losses, "write_error", 1, xasprintf("%s (%s)", text, strerror(end->error)),
+                     "Free some space or raise the file size limit, and record again");
+    else if (end->reason == END_KILLED)
+        findings_add(losses, "killed", 1, xstrdup(text),
+                     "Record again, and stop the recorder with SIGINT or SIGTERM");
+    else
+        findings_add(losses, "size_limit", 1, xstrdup(text), "Raise --max-size, or trace less");
 }
 
 /* The gaps of one kind share a finding, which has the text of the first. */
@@ -86,7 +84,6 @@ static void add_known_gaps(finding_list *findings, const known_gap_list *gaps)
 void losses_add_of_trace(finding_list *losses, const struct recording *recording)
 {
     const struct annotations *annotations = &recording_metadata(recording)->annotations;
-    struct finding early_end = losses_of_early_end(&annotations->end);
 
     /* A file that ends early lacks the trace of its last AUX records for that reason. */
     const bool is_cut = recording_ending(recording) || annotations->end.reason == END_WRITE_ERROR ||
@@ -98,11 +95,7 @@ void losses_add_of_trace(finding_list *losses, const struct recording *recording
                                  " of trace that AUX records announce",
                                  "The recorder did not drain them. Record again"};
 
-    /* The verdict on an unfinished file tells its end. */
-    if (early_end.kind && !recording_ending(recording))
-        *array_push(losses) = early_end;
-    else
-        finding_free(&early_end);
+    add_early_end(losses, recording);
     losses_add_aux_causes(losses, recording, true);
     add_known_gaps(losses, &annotations->gaps);
     add_losses(losses, &missing, 1);

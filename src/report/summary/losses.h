@@ -13,6 +13,3 @@ void losses_add_others(finding_list *losses, const struct recording *recording,
 /* Adds the causes of AUX flags that are losses, or else those that are not. */
 void losses_add_aux_causes(finding_list *findings, const struct recording *recording,
                            bool are_losses);
-
-/* Why the recording ended before its time. The `kind` is NULL if it did not. */
-struct finding losses_of_early_end(const struct recording_end *end);

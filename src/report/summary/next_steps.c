@@ -52,7 +52,7 @@ static char *slow_call_options(const struct slow_call *slow)
     enum { NANOSECONDS = 1000000000 };
     const struct stored_trigger *trigger = slow->trigger;
     const bool is_resumed = slow->call.is_resumed; /* so it may have run on several threads */
-    const uint64_t start = trigger->time - MIN(trigger->time, trigger->duration);
+    const uint64_t start = stored_trigger_start(trigger);
     const uint64_t from = is_resumed ? MIN(start, slow->call.start) : slow->call.start,
                    to = slow->call.end + 1;
     AUTO_FREE char *name = trigger_function_name(trigger);
