@@ -55,7 +55,9 @@ class SwitchCase(ControlCase):
             self.switch(recorder, tell)
         self.let_run(target.pid, 10)
         tell(b"stop\n")
-        self.assertEqual(recorder.wait(), 0)
+        if recorder.wait():
+            summaries = self.auxcap("summary", *self.parts(), status=None).stdout
+            self.fail(f"auxcap exited with {recorder.returncode}:\n{summaries}")
         self.assertEqual(len(self.parts()), 3)
         return signals, [self.samples(name) for name in self.parts()]
 
@@ -69,7 +71,8 @@ class SwitchCase(ControlCase):
 class SwitchOutput(SwitchCase):
     def test_each_signal_finishes_a_file(self):
         self.write("perf.data.1", "of another recording")
-        signals, parts = self.record_three_parts("--switch-output=signal", "--strict")
+        # The default ring would lose samples if the recorder stalled for a second.
+        signals, parts = self.record_three_parts("--switch-output=signal", "--strict", "-m", "4M")
         self.assertInOrder(parts)
         for number, sent in enumerate(signals):
             self.assertLess(parts[number][0][0], sent)
