@@ -64,7 +64,7 @@ static void store_call_counts(const struct session *session)
     const struct trigger *trigger = &session->snapshots.trigger;
     const uint64_t now = session->source->now(session->source_context);
     const size_t unreturned =
-        trigger_count_calls_since(trigger, now - MIN(now, trigger->min_duration_ns));
+        trigger_count_calls_open_since(trigger, now - MIN(now, trigger->min_duration_ns));
     const struct watched_function watched = {
         .function = watched_name(session->plan),
         .threshold = trigger->min_duration_ns,
@@ -172,13 +172,14 @@ static bool awaits_other_calls(struct snapshots *snapshots)
     if (!snapshots->gather_until_ns)
         snapshots->gather_until_ns = now_ns + GATHER_TIME;
     return now_ns < snapshots->gather_until_ns &&
-           trigger_count_calls_since(trigger,
-                                     trigger->fired.items[0].time - trigger->min_duration_ns);
+           trigger_count_calls_open_since(trigger,
+                                          trigger->fired.items[0].time - trigger->min_duration_ns);
 }
 
 static uint64_t closing_ns(const struct snapshots *snapshots)
 {
-    const bool has_call = trigger_count_calls_since(&snapshots->trigger, snapshots->resumed_at);
+    const bool has_call =
+        trigger_count_calls_open_since(&snapshots->trigger, snapshots->resumed_at);
 
     return snapshots->opened_ns + (has_call ? MOST_OPEN_TIME : LEAST_OPEN_TIME);
 }
@@ -246,7 +247,7 @@ static void take_last(struct session *session, bool target_has_ended)
 
     /* A shell reports the crash of the program that it ran in its own exit status. */
     const bool reports_crash = end->status > STATUS_SIGNAL_BASE;
-    /* The last file stays for its samples, and would otherwise have no trace. */
+    /* A last file that has samples is kept, so that file needs a snapshot too. */
     const bool has_samples = session->file->finished && !session->file->holds_sideband;
     if (session->signals->wants_snapshot)
         trigger.cause = CAUSE_SIGNAL;

@@ -119,7 +119,7 @@ void trigger_forget_calls(struct trigger *trigger)
     trigger->calls.count = 0;
 }
 
-size_t trigger_count_calls_since(const struct trigger *trigger, uint64_t time)
+size_t trigger_count_calls_open_since(const struct trigger *trigger, uint64_t time)
 {
     size_t count = 0;
 

@@ -64,5 +64,5 @@ void trigger_note_lost_hits(struct trigger *trigger, uint64_t time);
 void trigger_forget_calls(struct trigger *trigger);
 
 /* How many calls that began at or before `time` have not returned yet. */
-size_t trigger_count_calls_since(const struct trigger *trigger, uint64_t time);
+size_t trigger_count_calls_open_since(const struct trigger *trigger, uint64_t time);
 void trigger_free(struct trigger *trigger);

@@ -18,8 +18,8 @@ struct coroutines {
 void coroutines_suspend(struct coroutines *coroutines, const struct frames *frames);
 
 /*
- * The callers that all stacks share which resume at the event's target and start with `revealed`.
- * The result is `revealed` if they share no more than that. It borrows its items.
+ * Takes the stacks that resume at the event's target and start with `revealed`, and returns the
+ * callers that they have in common, or `revealed` if that is longer. The result borrows its items.
  */
 caller_list coroutines_find_callers(const struct coroutines *coroutines,
                                     const struct flow_event *event, caller_list revealed);

@@ -89,23 +89,25 @@ bool unwind_to_function(struct frames *frames, const struct flow_event *event)
 /* Only an indirect jump can leave a call. A direct jump stays among the current tail calls. */
 bool unwind_by_jump(struct frames *frames, const struct flow_event *event)
 {
-    bool may_unwind = event->flags & FLOW_INDIRECT;
+    bool may_leave = event->flags & FLOW_INDIRECT;
 
     for (uint32_t i = frames_base_of(frames, frames->count - 1); i < frames->count; i++)
-        may_unwind |= frames->items[i].call.function == event->target->function;
-    return may_unwind && unwind_to_function(frames, event);
+        may_leave |= frames->items[i].call.function == event->target->function;
+    return may_leave && unwind_to_function(frames, event);
 }
 
 /*
  * A cold part belongs to the function that jumps there. But an exception comes from the unwinder,
  * and lands in the same part as the call that threw.
  */
-void unwind_to_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar)
+void unwind_to_cold_part(struct frames *frames, const struct flow_event *event,
+                         bool is_from_other_binary)
 {
     const struct symbol *part = event->target->function->symbol;
     const uint64_t start = event->to - (event->target->offset - part->offset);
 
-    for (uint32_t i = frames->count; from_afar && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
+    for (uint32_t i = frames->count;
+         is_from_other_binary && i-- > 1 && frames->count - i <= RETURN_SEARCH;) {
         if (frames->items[i].call.return_address - start <= part->size &&
             frames_base_of(frames, i)) {
             frames_pop_to(frames, frames_base_of(frames, i), event);

@@ -12,7 +12,6 @@ bool unwind_to_function(struct frames *frames, const struct flow_event *event);
 /* The same, if this jump can lead there. The stack must not be empty. */
 bool unwind_by_jump(struct frames *frames, const struct flow_event *event);
 
-/*
- * For a jump into a cold part whose function is not known. `from_afar` is set for another binary.
- */
-void unwind_to_cold_part(struct frames *frames, const struct flow_event *event, bool from_afar);
+/* For a jump into a cold part whose function is not known. */
+void unwind_to_cold_part(struct frames *frames, const struct flow_event *event,
+                         bool is_from_other_binary);

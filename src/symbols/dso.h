@@ -86,7 +86,7 @@ const struct symbol *dso_function_at(const struct dso *dso, uint64_t offset);
  */
 const struct symbol *dso_callee_before(const struct dso *dso, uint64_t offset);
 
-/* Where an exception lands that leaves the call before this return address, or 0. */
+/* The landing pad for exceptions from the call that has this return address, or 0. */
 uint64_t dso_landing_pad(const struct dso *dso, uint64_t offset);
 
 /* The address that the linker gave this code. An offset outside the code is returned unchanged. */

@@ -146,7 +146,7 @@ class SlowCalls(GeneratedCase):
         self.assertTrue(self.size <= slow["needed_size"] < 4 * self.size)
         # The tail call has left no frame of `compact`, but its call site still names it.
         self.assertEqual(symbols(slow["top"])[:3], ["store", "compact", "sort"])
-        self.assertIn("A snapshot of 1 MiB would (-m ,1M,", self.auxcap("summary", "-v").stdout)
+        self.assertIn("A snapshot of 1 MiB would (-m ,1M)", self.auxcap("summary", "-v").stdout)
 
     def test_a_call_that_began_in_the_snapshot_before(self):
         thread, builder = Thread(), self.begin()

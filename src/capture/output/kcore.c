@@ -206,7 +206,7 @@ void kcore_mark_replaced(const struct output_file *output, const kernel_module_l
         close(fd);
     if (error)
         problem_warning(problems, NO_LOCATION, NULL,
-                        "the module %s was replaced during the recording, and %s cannot store "
-                        "that: %s. Do not trust the calls that are shown in that module",
+                        "the module %s was replaced during the recording, and auxcap cannot note "
+                        "that in %s: %s. Do not trust the calls that are shown in that module",
                         modules->items[0].name, path, strerror(error));
 }

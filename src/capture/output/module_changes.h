@@ -4,7 +4,8 @@
 #include "src/symbols/kernel_modules.h"
 
 /*
- * The time of a change is not known, so a module that replaced another module is in neither list.
+ * A module that took the addresses of another module is not in `added`, because the time of
+ * the change is not known.
  */
 struct module_changes {
     kernel_module_list added;    /* loaded at addresses that were free */

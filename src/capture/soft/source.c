@@ -142,7 +142,7 @@ static void take_snapshot(void *context)
     task_backlog_advance(&tracer->output.file->backlog, soft_output_time(&tracer->output));
 }
 
-/* Each file must be decodable alone. A snapshot has already seen to that. */
+/* Each file must start with a PSB, so that it can be decoded alone. Snapshots already do. */
 static void rotate(void *context)
 {
     struct tracer *tracer = context;

@@ -36,7 +36,7 @@ struct watched_thread {
     kept_frame_list frames;
     size_t open_frames;
 
-    uint32_t excess; /* the flow's, as of the latest event */
+    uint32_t excess; /* a copy of flow_thread.excess, as of the latest event */
 
     /* The stack before the last branch, if that branch led to no code; else empty. */
     struct kept_stack before_leaving;

@@ -12,7 +12,7 @@ struct crash_branch {
     const char *kind; /* "call", "return" or "jump" */
 };
 
-/* Where the thread's trace ends. Except at the signal, the thread may have run past the stack. */
+/* Where the thread's trace ends. Only with ENDS_AT_SIGNAL is the stack certain to be the last. */
 enum crash_ending {
     ENDS_AT_SIGNAL,
     ENDS_IN_GAP,

@@ -232,7 +232,7 @@ static void show_coverage(const struct slow_call *slow, struct outbuf *out)
         outbuf_line(
             out,
             "  The snapshot does not cover the whole call. A snapshot of %s would (-m ,%" PRIu64
-            "M, and no smaller size after -S).",
+            "M). If you give -S a size, raise that size too.",
             number_size_text(MAX(slow->needed_size, MIB)).text, howmany(slow->needed_size, MIB));
     else
         outbuf_text(
